@@ -25,6 +25,8 @@ type QueueDescription struct {
 	Remember int
 	// Address is where other replicas can reach this one's receiver, for a Forwarder.
 	Address string
+
+	_ [0]func() // rules out == and unkeyed literals, so that it can gain any field
 }
 
 // Forwarder is a Queue that senders may reach on any replica.

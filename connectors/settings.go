@@ -14,6 +14,8 @@ type Settings struct {
 	// These are for a topic that the sink creates. A negative Retention is for ever.
 	Retention              time.Duration
 	Replication, MinInsync int
+
+	_ [0]func() // rules out == and unkeyed literals, so that it can gain any field
 }
 
 // Settings returns the live settings as they are now. It is cheap, and any goroutine may call it.

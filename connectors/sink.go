@@ -51,6 +51,8 @@ type Description struct {
 	AppendOnly bool
 	// Buffer is how long rows should gather before a CursorSink or AppendSink is given them.
 	Buffer time.Duration
+
+	_ [0]func() // rules out == and unkeyed literals, so that it can gain any field
 }
 
 // CommitSink is a topic on the home cluster: its messages travel in the commit itself.

@@ -33,6 +33,8 @@ type Spec struct {
 	Topic string
 	// Key tells that the format is for message keys.
 	Key bool
+
+	_ [0]func() // rules out == and unkeyed literals, so that it can gain any field
 }
 
 // Format is a format with its settings. It implements at least one of
