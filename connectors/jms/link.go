@@ -23,6 +23,9 @@ const (
 	pagingDrains            = 5
 	// busyTick is so many messages between two ticks that there is no point in a drain.
 	busyTick = 1000
+	// drainPatience is after how many ticks a drain is asked for again. Artemis passes over one that comes while it
+	// winds up the last, and then neither answers nor starts on the messages that it has.
+	drainPatience = 20
 )
 
 // link is the receiving end on one connection. Its counts wrap around, as AMQP's do.
@@ -51,6 +54,8 @@ type link struct {
 	draining              bool
 	sinceDrain, sinceTick int
 	fruitless             int
+	// unanswered counts the ticks for which the drain has lasted.
+	unanswered int
 	// recent tells that the last message was sent after the receiver started, so that no older backlog is behind it.
 	recent bool
 }
@@ -219,6 +224,15 @@ func (l *link) appendCredit(dst []byte, tick bool) []byte {
 	if tick {
 		l.sinceTick = 0
 	}
+	if l.draining {
+		if tick {
+			l.unanswered++
+		}
+		if l.unanswered < drainPatience {
+			return dst
+		}
+		return l.appendFlow(dst)
+	}
 	room := 0
 	if free := l.maxBytes - l.heldBytes; free > 0 {
 		room = min(l.maxMessages-l.held, cmp.Or(free/l.typical, 1))
@@ -231,15 +245,20 @@ func (l *link) appendCredit(dst []byte, tick bool) []byte {
 		room = min(room, live.PerFetch)
 	}
 	credit := max(l.credit(), int32(room))
-	if l.draining || credit == 0 || !drain && credit-l.credit() <= l.credit()/4 {
+	if credit == 0 || !drain && credit-l.credit() <= l.credit()/4 {
 		return dst
 	}
-	l.limit, l.topUp, l.draining = l.count+uint32(credit), credit/2, drain
+	l.limit, l.topUp, l.draining, l.sinceDrain = l.count+uint32(credit), credit/2, drain, 0
+	return l.appendFlow(dst)
+}
+
+// appendFlow tells the broker the credit as it stands, so a repeat grants nothing more.
+func (l *link) appendFlow(dst []byte) []byte {
 	flag := byte(codeFalse)
-	if drain {
-		flag, l.sinceDrain = codeTrue, 0
+	if l.unanswered = 0; l.draining {
+		flag = codeTrue
 	}
-	fields := appendUints(nil, l.nextTransfer, sessionWindow, 0, sessionWindow, l.handle, l.count, uint32(credit))
+	fields := appendUints(nil, l.nextTransfer, sessionWindow, 0, sessionWindow, l.handle, l.count, uint32(l.credit()))
 	return appendFrame(dst, l.channel, frameFlow, 9, append(fields, codeNull, flag))
 }
 
