@@ -87,6 +87,7 @@ func newSource(spec connectors.SourceSpec) (connectors.Queue, error) {
 	if s.MaxWaiting < 0 {
 		s.MaxWaiting = max(64<<20, 2*s.MaxRequest)
 	}
+	s.Token = connectors.Secret(strings.TrimSpace(string(s.Token)))
 	host, port, err := net.SplitHostPort(s.Listen)
 	number, _ := strconv.ParseUint(port, 10, 32)
 	switch {
@@ -94,7 +95,7 @@ func newSource(spec connectors.SourceSpec) (connectors.Queue, error) {
 		return nil, options.Errorf("listen", "listen must be HOST:PORT, as in 127.0.0.1:8080 or 0.0.0.0:8080")
 	case s.Token == "" && !isLoopback(host):
 		return nil, options.Errorf("listen", "other machines can reach %s, so the source needs a token; token: none leaves it open", s.Listen)
-	case strings.ContainsFunc(strings.TrimSpace(string(s.Token)), func(r rune) bool { return r < ' ' }):
+	case strings.ContainsFunc(string(s.Token), func(r rune) bool { return r < ' ' }):
 		return nil, options.Errorf("token", "the token has a line break or another control character, so no request could bear it")
 	case strings.ContainsAny(s.Advertise, "/@?# "):
 		return nil, options.Errorf("advertise", "advertise must be HOST or HOST:PORT")

@@ -218,6 +218,7 @@ func TestSettings(t *testing.T) {
 	for keys, want := range map[string]string{
 		`listen: "0.0.0.0:80"`:                          "needs a token",
 		`listen: ":80", token: ""`:                      "needs a token",
+		`listen: ":80", token: " \n"`:                   "needs a token",
 		`listen: "8080"`:                                "HOST:PORT",
 		`listen: "localhost:80", tls: true`:             "cert and key",
 		`listen: "localhost:80", advertise: "http://a"`: "HOST or HOST:PORT",

@@ -103,7 +103,7 @@ func (s *source) handle(w http.ResponseWriter, r *http.Request) *refusal {
 func (s *source) guard(w http.ResponseWriter, r *http.Request) *refusal {
 	if s.Token != "" && s.Token != noToken {
 		scheme, sent, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		got, want := sha256.Sum256([]byte(strings.TrimSpace(sent))), sha256.Sum256([]byte(strings.TrimSpace(string(s.Token))))
+		got, want := sha256.Sum256([]byte(strings.TrimSpace(sent))), sha256.Sum256([]byte(s.Token))
 		if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
 			w.Header().Set("WWW-Authenticate", `Bearer realm="weir"`)
 			return refuse(http.StatusUnauthorized, "send the source's token in the header Authorization: Bearer TOKEN")
