@@ -84,13 +84,14 @@ func newCommand(node *options.Node, when connectors.Moment) (action, error) {
 func (c *command) parseArguments(words []string) error {
 	whole := regexp.MustCompile(`^:(:?)` + namePattern + `$`)
 	shell := slices.Contains([]string{"sh", "bash", "dash", "ksh", "zsh"}, filepath.Base(c.program))
+	takesScript := regexp.MustCompile(`^-[a-zA-Z]*c[a-zA-Z]*$`)
 	for i, word := range words[1:] {
 		arg := argument{node: c.Exec.Children()[i+1], text: word}
 		switch match := whole.FindStringSubmatch(word); {
 		case match == nil:
 		case match[1] != "":
 			arg.text = word[1:]
-		case shell && words[i] == "-c":
+		case shell && takesScript.MatchString(words[i]):
 			return arg.node.Errorf("", "the shell would run this value as a script; pass it after the script, or read $%s there", variable(match[2]))
 		default:
 			arg.name = match[2]

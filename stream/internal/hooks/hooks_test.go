@@ -140,6 +140,7 @@ func TestMistakes(t *testing.T) {
 		`{when: startup, exec: "./x.sh a"}`:                            "there is no shell",
 		`{when: file_started, exec: [x, "--in=:path"]}`:                "WEIR_PATH",
 		`{when: file_started, exec: [sh, -c, ":file"]}`:                "would run this value",
+		`{when: file_started, exec: [bash, -euc, ":file"]}`:            "would run this value",
 		`{when: file_started, exec: [":file"]}`:                        "the program cannot",
 		`{when: file_started, exec: [x], source: b}`:                   `the source "b" is none`,
 		`{when: file_started, exec: [x], sink: out}`:                   `the sink "out" is none`,
