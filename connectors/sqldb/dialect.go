@@ -70,6 +70,8 @@ type dialect struct {
 	// strings are equal only if their bytes are.
 	holdsNaN, holdsInfinity bool
 	exactText               func(typeName string) bool
+	// sendsFloat reports whether the driver passes a finite float on as it is.
+	sendsFloat func(float64) bool
 	// dateHasTime tells that the type DATE keeps the time of day.
 	dateHasTime bool
 	// refuses reports whether an error is about the content of a row.

@@ -26,6 +26,8 @@ func (d *dialect) screenValue(c *targetColumn, v *column.Vector, row int) error 
 		f := v.Float64s()[row]
 		if c.family != texts && (math.IsNaN(f) && !d.holdsNaN || math.IsInf(f, 0) && !d.holdsInfinity) {
 			return fmt.Errorf("this database cannot hold %v", f)
+		} else if c.family != texts && d.sendsFloat != nil && !d.sendsFloat(f) {
+			return fmt.Errorf("%v is too large or too small for this database's driver to send; make it a STRING in a query", f)
 		} else if c.whole && f != math.Trunc(f) {
 			return errFraction
 		}
@@ -105,12 +107,7 @@ func (db *database) screen(t *table, r rowRef) error {
 
 // quotedSize bounds the length of a value as a literal.
 func (c *targetColumn) quotedSize(v *column.Vector, row int) int {
-	var text []byte
-	if isBytes(c.Type.Kind()) {
-		text = v.Bytes(row)
-	} else if c.json != nil {
-		text = c.appendText(nil, v, row)
-	}
+	text := c.content(v, row)
 	size := 80 + len(text)
 	for _, b := range text {
 		if b < ' ' || b == '\'' || b == '"' || b == '\\' {

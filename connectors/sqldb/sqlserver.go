@@ -54,15 +54,31 @@ func sqlServer() *dialect {
 		timeValue:  func(micros int64) any { return time.UnixMicro(micros).UTC() },
 		refuses:    sqlServerRefuses,
 
+		// Bad syntax; an unknown variable, column, table or procedure; the wrong number of values or arguments.
+		misspelt: func(err error) bool {
+			e, ok := errors.AsType[mssql.Error](err)
+			return ok && slices.Contains([]int32{102, 156, 137, 207, 208, 2812, 109, 110, 201, 213, 8144}, e.Number)
+		},
 		identity: "BIGINT IDENTITY PRIMARY KEY", nextValue: nextValueFor, lockTable: lockSQLServer,
 	}
+}
+
+// bulkValueBytes is the longest value that fits a bounded column's 16-bit length as UTF-16. The driver panics on a longer one.
+const bulkValueBytes = 1<<15 - 1
+
+// hasLongValue reports whether some row's value is above bulkValueBytes.
+func hasLongValue(c *targetColumn, rows []rowRef) bool {
+	return slices.ContainsFunc(rows, func(r rowRef) bool {
+		v, row := c.at(r)
+		return v != nil && len(c.content(v, row)) > bulkValueBytes
+	})
 }
 
 // bulkCopy serves only columns of weir's own types, since the driver narrows a number without a word.
 func bulkCopy(tx *transaction, t *table, rows []rowRef) (bool, error) {
 	var names []string
 	for _, c := range t.columns {
-		if names = append(names, c.name); !c.natural {
+		if names = append(names, c.name); !c.natural || hasLongValue(c, rows) {
 			return false, nil
 		}
 	}

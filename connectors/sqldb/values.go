@@ -158,6 +158,16 @@ func (c *targetColumn) appendText(dst []byte, v *column.Vector, row int) []byte 
 	return strconv.AppendInt(dst, v.Int64s()[row], 10)
 }
 
+// content returns the bytes of a value whose length has no bound, and nil for any other.
+func (c *targetColumn) content(v *column.Vector, row int) []byte {
+	if isBytes(c.Type.Kind()) {
+		return v.Bytes(row)
+	} else if c.json != nil {
+		return c.appendText(nil, v, row)
+	}
+	return nil
+}
+
 func appendBytea(dst, data []byte) []byte { return hex.AppendEncode(append(dst, `\x`...), data) }
 
 func bit(b bool) byte {
