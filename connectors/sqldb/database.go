@@ -165,9 +165,6 @@ func (db *database) begin(ctx context.Context) (_ *transaction, err error) {
 	if err == nil {
 		t.tx, err = t.conn.BeginTx(t.ctx, nil)
 	}
-	if err == nil {
-		_, err = t.exec(db.onBegin)
-	}
 	if err = t.done(err); err != nil {
 		t.end()
 		return nil, err

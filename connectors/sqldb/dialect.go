@@ -16,8 +16,6 @@ type dialect struct {
 	// beforeUse runs before the tables are looked up, and unborn tells that connecting would create the database.
 	beforeUse func(ctx context.Context, db *database, create bool) error
 	unborn    func(ctx context.Context, db *database) (bool, error)
-	// onBegin starts each transaction.
-	onBegin string
 
 	// quotes opens and closes a name, whose length is at most maxName bytes.
 	quotes  [2]string

@@ -1,11 +1,15 @@
 package sqldb
 
 import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"math"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	mssql "github.com/microsoft/go-mssqldb"
 	ora "github.com/sijms/go-ora/v2"
@@ -71,5 +75,37 @@ func TestBulkCopyLeavesLongValuesToStatements(t *testing.T) {
 	rows.Columns[0].AppendText(strings.Repeat("x", 1<<15))
 	if used, err := bulkCopy(nil, target, []rowRef{{rows: rows}, {rows: rows, row: 1}}); used || err != nil {
 		t.Errorf("got %t, %v", used, err)
+	}
+}
+
+// recorder is a connector and its one connection, which notes the statements that it is given.
+type recorder struct {
+	driver.Connector
+	driver.Conn
+	statements []string
+}
+
+func (r *recorder) Connect(context.Context) (driver.Conn, error) { return r, nil }
+func (*recorder) Close() error                                   { return nil }
+
+func (r *recorder) ExecContext(_ context.Context, statement string, _ []driver.NamedValue) (driver.Result, error) {
+	r.statements = append(r.statements, statement)
+	return driver.ResultNoRows, nil
+}
+
+func TestOracleIsInUTCOutsideTransactionsToo(t *testing.T) {
+	db, err := openDatabase(sinkConfig{URL: "oracle://u:p@h:1521/s", Timeout: time.Minute}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	if config, err := ora.ParseConfig(oracleURL(db)); err != nil || config.Location != "UTC" {
+		t.Errorf("the driver does not read times as UTC (%v)", err)
+	}
+	session := &recorder{}
+	pool := sql.OpenDB(oracleConnector{session})
+	defer pool.Close()
+	if err := pool.PingContext(t.Context()); err != nil || !strings.Contains(strings.Join(session.statements, ";"), "TIME_ZONE = '+00:00'") {
+		t.Errorf("a new session is given %q (%v)", session.statements, err)
 	}
 }

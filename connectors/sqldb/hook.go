@@ -150,11 +150,6 @@ func (h *hookSQL) Exec(ctx context.Context, values []driver.Value) error {
 
 // run leaves a lone statement outside any transaction, so that a procedure may commit.
 func (h *hookSQL) run(ctx context.Context, conn *sql.Conn, args []any) error {
-	if h.db.onBegin != "" {
-		if _, err := conn.ExecContext(ctx, h.db.onBegin); err != nil {
-			return err
-		}
-	}
 	if len(h.steps) == 1 {
 		_, err := conn.ExecContext(ctx, h.steps[0].text, args...)
 		return err
