@@ -105,6 +105,14 @@ func (db *database) urlWith(defaults ...string) string {
 	return u.String()
 }
 
+// explain names the database in an error.
+func (db *database) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	return explainAt(db.place, err)
+}
+
 func (db *database) Close() error { return db.pool.Close() }
 
 // query returns every row of a small result, as text. NULL is the empty string.

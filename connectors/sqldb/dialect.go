@@ -20,11 +20,15 @@ type dialect struct {
 	// quotes opens and closes a name, whose length is at most maxName bytes.
 	quotes  [2]string
 	maxName int
+	// lexis finds the names in a user's SQL, and batches tells that several statements are sent as one text.
+	lexis   lexis
+	batches bool
 	// types has the column type for each kind but DECIMAL, under Struct for all nested ones.
 	types map[column.Kind]string
-	// decimalType returns the type of a DECIMAL, and keyType that of a STRING or BINARY of bounded width.
+	// decimalType returns the type of a DECIMAL.
 	decimalType func(column.Type) string
-	keyType     func(kind column.Kind, width int) string
+	// keyTypes has the types of a STRING and a BINARY of bounded width, with %d for that.
+	keyTypes map[column.Kind]string
 	// keyWidth is how many characters the strings of a key can have together.
 	keyWidth         int
 	tableOptions     string

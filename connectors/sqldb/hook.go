@@ -86,7 +86,7 @@ func (h *hookSQL) parse(text string) error {
 	if h.db.file != "" { // the driver would count from 1 again after each semicolon
 		marker = func(n int) string { return "?" + strconv.Itoa(n) }
 	}
-	if whole.block || marker(1) == "@p1" {
+	if whole.block || h.db.batches {
 		whole.ends = nil
 	}
 	from := 0
@@ -109,28 +109,21 @@ func (h *hookSQL) Close() error                       { return h.db.Close() }
 func (h *hookSQL) Check(ctx context.Context) error {
 	if h.db.unborn != nil {
 		if unborn, err := h.db.unborn(ctx, h.db); unborn || err != nil {
-			return h.explain(err)
+			return h.db.explain(err)
 		}
 	}
-	return h.explain(h.db.pool.PingContext(ctx))
-}
-
-func (h *hookSQL) explain(err error) error {
-	if err == nil {
-		return nil
-	}
-	return explainAt(h.db.place, err)
+	return h.db.explain(h.db.pool.PingContext(ctx))
 }
 
 func (h *hookSQL) Exec(ctx context.Context, values []driver.Value) error {
 	if h.db.file != "" {
 		if err := createSQLite(ctx, h.db, true); err != nil {
-			return h.explain(err)
+			return h.db.explain(err)
 		}
 	}
 	conn, err := h.db.pool.Conn(ctx)
 	if err != nil {
-		return h.explain(err)
+		return h.db.explain(err)
 	}
 	defer conn.Close()
 	args := make([]any, len(values))
@@ -145,7 +138,7 @@ func (h *hookSQL) Exec(ctx context.Context, values []driver.Value) error {
 	}
 	// A block may have left its transaction open.
 	_ = conn.Raw(func(any) error { return driver.ErrBadConn })
-	return h.explain(err)
+	return h.db.explain(err)
 }
 
 // run leaves a lone statement outside any transaction, so that a procedure may commit.

@@ -118,18 +118,7 @@ func (l *lookup) describe(ctx context.Context) (*relation, error) {
 // spelling returns the table's name as the database has it. One that its catalog does not
 // list, as a materialized view or a synonym, stays as it was written.
 func (l *lookup) spelling(ctx context.Context) (tableName, error) {
-	candidates, err := l.query(ctx, l.findTables, l.table.table)
-	if err != nil {
-		return l.table, err
-	}
-	found, err := pick(candidates, func(row []string) string {
-		if l.table.schema != "" {
-			return row[0] + "." + row[1]
-		} else if row[2] == "1" {
-			return row[1]
-		}
-		return ""
-	}, l.table.String())
+	found, err := l.findTable(ctx, l.table)
 	if found == nil {
 		return l.table, err
 	}

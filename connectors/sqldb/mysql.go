@@ -20,18 +20,14 @@ func mySQL() *dialect {
 	return &dialect{
 		connect: connectMySQL, beforeUse: readPacketLimit,
 		quotes: [2]string{"`", "`"}, maxName: 64,
+		lexis: lexis{quotes: "'\"`", backslash: true, hash: true, marker: `^\?`},
 		types: map[column.Kind]string{
 			column.Boolean: "BOOLEAN", column.TinyInt: "TINYINT", column.SmallInt: "SMALLINT", column.Int: "INT", column.BigInt: "BIGINT",
 			column.Float: "FLOAT", column.Double: "DOUBLE", column.String: "LONGTEXT", column.Binary: "LONGBLOB",
 			column.Date: "DATE", column.Timestamp: "DATETIME(6)", column.Struct: "JSON",
 		},
 		decimalType: decimalNamed("DECIMAL"), keyWidth: 768,
-		keyType: func(kind column.Kind, width int) string {
-			if kind == column.Binary {
-				return fmt.Sprintf("VARBINARY(%d)", width)
-			}
-			return fmt.Sprintf("VARCHAR(%d)", width)
-		},
+		keyTypes: map[column.Kind]string{column.String: "VARCHAR(%d)", column.Binary: "VARBINARY(%d)"},
 		// Keys that differ in case or in trailing spaces must stay apart. Each server reads its own comment.
 		tableOptions: " ENGINE=InnoDB CHARACTER SET utf8mb4 /*M! COLLATE utf8mb4_nopad_bin */ /*!80017 COLLATE utf8mb4_0900_bin */",
 

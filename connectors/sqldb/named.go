@@ -59,24 +59,10 @@ type lexis struct {
 	marker string
 }
 
-func (d *dialect) lexis() lexis {
-	switch marker := d.placeholder(1); {
-	case marker == "$1":
-		return lexis{quotes: `'"`, nested: true, dollars: true, marker: `^\$\d+`}
-	case marker == ":1":
-		return lexis{quotes: `'"`, alternative: true, marker: `^:\d+`}
-	case marker == "@p1":
-		return lexis{quotes: `'"[`, nested: true, marker: `^@p\d+\b`}
-	case d.quotes[0] == "`":
-		return lexis{quotes: "'\"`", backslash: true, hash: true, marker: `^\?`}
-	}
-	return lexis{quotes: "'\"`[", marker: `^(\?\d*|[$:]\d+)`}
-}
-
 // parseNamed finds the names of a statement. A colon that follows a colon or a word starts none,
 // which leaves casts, slices and labels alone. Its error is a *syntaxError.
 func (d *dialect) parseNamed(text string) (namedSQL, error) {
-	l, s, from := d.lexis(), namedSQL{empty: true}, 0
+	l, s, from := d.lexis, namedSQL{empty: true}, 0
 	marker := regexp.MustCompile(l.marker)
 	for at := 0; at < len(text); {
 		rest := text[at:]

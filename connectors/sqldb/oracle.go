@@ -23,18 +23,14 @@ func oracle() *dialect {
 			return oracleConnector{ora.NewConnector(oracleURL(db))}, nil
 		},
 		quotes: [2]string{`"`, `"`}, maxName: 128,
+		lexis: lexis{quotes: `'"`, alternative: true, marker: `^:\d+`},
 		types: map[column.Kind]string{
 			column.Boolean: "NUMBER(1)", column.TinyInt: "NUMBER(3)", column.SmallInt: "NUMBER(5)", column.Int: "NUMBER(10)", column.BigInt: "NUMBER(19)",
 			column.Float: "BINARY_FLOAT", column.Double: "BINARY_DOUBLE", column.String: "VARCHAR2(4000)", column.Binary: "RAW(2000)",
 			column.Date: "DATE", column.Timestamp: "TIMESTAMP(6)", column.Struct: "VARCHAR2(4000)",
 		},
 		decimalType: decimalNamed("NUMBER"), keyWidth: 1500,
-		keyType: func(kind column.Kind, width int) string {
-			if kind == column.Binary {
-				return fmt.Sprintf("RAW(%d)", width)
-			}
-			return fmt.Sprintf("VARCHAR2(%d CHAR)", width)
-		},
+		keyTypes: map[column.Kind]string{column.String: "VARCHAR2(%d CHAR)", column.Binary: "RAW(%d)"},
 
 		findTables: `SELECT owner, object_name, CASE owner WHEN SYS_CONTEXT('USERENV', 'CURRENT_SCHEMA') THEN 1 ELSE 0 END, 'plain'
 			FROM all_objects WHERE object_type IN ('TABLE', 'VIEW') AND LOWER(object_name) = LOWER(:1)`,

@@ -19,6 +19,7 @@ func postgres() *dialect {
 	return &dialect{
 		connect: connectPostgres,
 		quotes:  [2]string{`"`, `"`}, maxName: 63,
+		lexis: lexis{quotes: `'"`, nested: true, dollars: true, marker: `^\$\d+`},
 		types: map[column.Kind]string{
 			column.Boolean: "boolean", column.TinyInt: "smallint", column.SmallInt: "smallint", column.Int: "integer", column.BigInt: "bigint",
 			column.Float: "real", column.Double: "double precision", column.String: "text", column.Binary: "bytea",

@@ -1,5 +1,6 @@
-// Package sqldb connects weir to SQL databases: PostgreSQL, MySQL and MariaDB, SQLite,
-// SQL Server and Oracle. What sets one apart from the others is in its dialect.
+// Package sqldb connects weir to SQL databases: PostgreSQL, MySQL and MariaDB, SQLite, SQL Server and Oracle.
+// It has the sink, the source, look-up tables, dimensions and the SQL of hooks. What sets one database apart
+// from the others is in its dialect.
 //
 // The sink writes rows and moves their task's cursor in one transaction, so a row is stored
 // exactly once however often it is offered.
@@ -277,12 +278,4 @@ func (s *sink) tryTable(ctx context.Context, d design, create bool) error {
 	defer tx.end()
 	_, err = tx.exec(statement)
 	return err
-}
-
-// explain names the database in an error.
-func (s *sink) explain(err error) error {
-	if err == nil {
-		return nil
-	}
-	return explainAt(s.place, err)
 }

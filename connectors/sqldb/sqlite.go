@@ -22,6 +22,7 @@ func sqlite() *dialect {
 	return &dialect{
 		connect: connectSQLite, beforeUse: createSQLite, unborn: noSQLiteFile,
 		quotes: [2]string{`"`, `"`}, maxName: 1024,
+		lexis: lexis{quotes: "'\"`[", marker: `^(\?\d*|[$:]\d+)`},
 		types: map[column.Kind]string{
 			column.Boolean: "BOOLEAN", column.TinyInt: "BIGINT", column.SmallInt: "BIGINT", column.Int: "BIGINT", column.BigInt: "BIGINT",
 			column.Float: "REAL", column.Double: "REAL", column.String: "TEXT", column.Binary: "BLOB",

@@ -25,18 +25,14 @@ func sqlServer() *dialect {
 			return connector, nil
 		},
 		quotes: [2]string{"[", "]"}, maxName: 128,
+		lexis: lexis{quotes: `'"[`, nested: true, marker: `^@p\d+\b`}, batches: true,
 		types: map[column.Kind]string{
 			column.Boolean: "BIT", column.TinyInt: "SMALLINT", column.SmallInt: "SMALLINT", column.Int: "INT", column.BigInt: "BIGINT",
 			column.Float: "REAL", column.Double: "FLOAT", column.String: "NVARCHAR(MAX)", column.Binary: "VARBINARY(MAX)",
 			column.Date: "DATE", column.Timestamp: "DATETIME2(6)", column.Struct: "NVARCHAR(MAX)",
 		},
 		decimalType: decimalNamed("DECIMAL"), keyWidth: 450, transactionalDDL: true,
-		keyType: func(kind column.Kind, width int) string {
-			if kind == column.Binary {
-				return fmt.Sprintf("VARBINARY(%d)", width)
-			}
-			return fmt.Sprintf("NVARCHAR(%d) COLLATE Latin1_General_100_BIN2", width)
-		},
+		keyTypes: map[column.Kind]string{column.String: "NVARCHAR(%d) COLLATE Latin1_General_100_BIN2", column.Binary: "VARBINARY(%d)"},
 
 		findTables: `SELECT SCHEMA_NAME(schema_id), name, IIF(object_id = OBJECT_ID(QUOTENAME(name)), 1, 0), IIF(type = 'V', 'slow', '')
 			FROM sys.objects WHERE type IN ('U', 'V') AND LOWER(name) = LOWER(@p1)`,

@@ -100,8 +100,8 @@ func (d *dialect) columnType(f field) string {
 	switch kind := f.Type.Kind(); {
 	case kind == column.Decimal:
 		return d.decimalType(f.Type)
-	case isBytes(kind) && f.width > 0 && d.keyType != nil:
-		return d.keyType(kind, f.width)
+	case isBytes(kind) && f.width > 0 && d.keyTypes != nil:
+		return fmt.Sprintf(d.keyTypes[kind], f.width)
 	case kind.Nested():
 		return d.types[column.Struct]
 	case kind == column.Null:
@@ -155,20 +155,25 @@ func pick(rows [][]string, nameOf func([]string) string, name string) ([]string,
 	return near[0], nil
 }
 
-// lookUp returns nil if there is no such table, and a mismatch if it does not fit the design.
-func (db *database) lookUp(ctx context.Context, d design) (*table, error) {
-	candidates, err := db.query(ctx, db.findTables, d.name.table)
+// findTable returns the row of findTables that a name means, or nil.
+func (db *database) findTable(ctx context.Context, name tableName) ([]string, error) {
+	candidates, err := db.query(ctx, db.findTables, name.table)
 	if err != nil {
 		return nil, err
 	}
-	found, err := pick(candidates, func(row []string) string {
-		if d.name.schema != "" {
+	return pick(candidates, func(row []string) string {
+		if name.schema != "" {
 			return row[0] + "." + row[1]
 		} else if row[2] == "1" {
 			return row[1]
 		}
 		return ""
-	}, d.name.String())
+	}, name.String())
+}
+
+// lookUp returns nil if there is no such table, and a mismatch if it does not fit the design.
+func (db *database) lookUp(ctx context.Context, d design) (*table, error) {
+	found, err := db.findTable(ctx, d.name)
 	if found == nil {
 		return nil, err
 	}
