@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weirstream/weir/connectors"
+	"github.com/weirstream/weir/internal/sleep"
 )
 
 const (
@@ -67,10 +68,8 @@ func (r *receiver) run(ctx context.Context) {
 		if errors.Is(err, connectors.ErrPermanent) {
 			return
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, pause/2+rand.N(pause/2)) {
 			return
-		case <-time.After(pause/2 + rand.N(pause/2)):
 		}
 	}
 }

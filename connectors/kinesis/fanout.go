@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/kinesis/types"
 
 	"github.com/weirstream/weir/internal/awsconfig"
+	"github.com/weirstream/weir/internal/sleep"
 )
 
 const (
@@ -85,7 +86,7 @@ func (c *consumer) register(ctx context.Context, about summary) (string, error) 
 		default:
 			status = found.ConsumerStatus
 		}
-		if !sleep(ctx, time.Second/2) {
+		if !sleep.For(ctx, time.Second/2) {
 			return "", ctx.Err()
 		}
 	}
@@ -105,7 +106,7 @@ func (c *consumer) forget(arn string) {
 func (f *follower) subscribe(ctx context.Context) error {
 	from, err := f.startingPosition()
 	for err == nil && !f.ended {
-		if !sleep(ctx, time.Until(f.calledAt.Add(subscribeGap))) {
+		if !sleep.For(ctx, time.Until(f.calledAt.Add(subscribeGap))) {
 			return ctx.Err()
 		}
 		if _, err := f.reader.reserve(ctx, f, func() int { return 0 }); err != nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weirstream/weir/connectors"
 	"github.com/weirstream/weir/internal/awsconfig"
+	"github.com/weirstream/weir/internal/sleep"
 )
 
 const (
@@ -124,7 +125,7 @@ func (f *follower) run(ctx context.Context, from connectors.Position) {
 		if maxAge = pause; awsconfig.Throttled(code) { // any other fault may mean that the stream has just been deleted
 			maxAge = maxBackoff
 		}
-		if !sleep(ctx, pause+rand.N(pause/2)) {
+		if !sleep.For(ctx, pause+rand.N(pause/2)) {
 			return
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weirstream/weir/connectors"
 	"github.com/weirstream/weir/internal/awsconfig"
+	"github.com/weirstream/weir/internal/sleep"
 	"github.com/weirstream/weir/internal/value"
 )
 
@@ -93,7 +94,7 @@ func (s *source) first(ctx context.Context, sh shard, from types.StartingPositio
 		if err == nil {
 			got, err = s.getRecords(ctx, iterator, 1)
 		}
-		if !awsconfig.Throttled(awsconfig.Code(err)) || attempt == 6 || !sleep(ctx, time.Duration(attempt)*2*callGap) {
+		if !awsconfig.Throttled(awsconfig.Code(err)) || attempt == 6 || !sleep.For(ctx, time.Duration(attempt)*2*callGap) {
 			return got, err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/kinesis/types"
 
 	"github.com/weirstream/weir/internal/awsconfig"
+	"github.com/weirstream/weir/internal/sleep"
 )
 
 // The limits of GetRecords, for each shard.
@@ -74,7 +75,7 @@ func (f *follower) poll(ctx context.Context) error {
 	}
 	iterator, err := f.source.iterator(ctx, f.shard, from)
 	for gap := callGap; err == nil && !f.ended; {
-		if !sleep(ctx, time.Until(f.calledAt.Add(gap))) {
+		if !sleep.For(ctx, time.Until(f.calledAt.Add(gap))) {
 			return ctx.Err()
 		}
 		var got page

@@ -134,14 +134,3 @@ func (s *stream) askSummary(ctx context.Context) (summary, error) {
 		ignoresKeys: d.RecordDistributionStrategy == types.RecordDistributionStrategyAuto,
 	}, nil
 }
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	if d > 0 {
-		select {
-		case <-ctx.Done():
-		case <-time.After(d):
-		}
-	}
-	return ctx.Err() == nil
-}

@@ -14,6 +14,7 @@ import (
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/formats/column"
 	"github.com/weirstream/weir/internal/awsconfig"
+	"github.com/weirstream/weir/internal/sleep"
 )
 
 const (
@@ -179,12 +180,10 @@ func (s *Sender) deliver(ctx context.Context, ready *line) error {
 			if time.Since(progressed) > patience {
 				return why
 			}
-			select {
-			case <-ctx.Done():
+			if !sleep.For(ctx, pause+rand.N(pause)) {
 				return ctx.Err()
-			case <-time.After(pause + rand.N(pause)):
-				pause = min(2*pause, time.Second)
 			}
+			pause = min(2*pause, time.Second)
 		}
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/weirstream/weir/connectors"
 	"github.com/weirstream/weir/internal/options"
+	"github.com/weirstream/weir/internal/sleep"
 )
 
 const firstPause, longestPause = 250 * time.Millisecond, 30 * time.Second
@@ -63,10 +64,8 @@ func (h *Hook) run(ctx context.Context, e *event) error {
 		}
 		h.set.options.Outage(h.Title(), outage)
 		reported = true
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, pause) {
 			return ctx.Err()
-		case <-time.After(pause):
 		}
 	}
 }

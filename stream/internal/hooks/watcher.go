@@ -10,6 +10,7 @@ import (
 
 	"github.com/weirstream/weir/connectors"
 	"github.com/weirstream/weir/internal/blob"
+	"github.com/weirstream/weir/internal/sleep"
 )
 
 // watcher is a bulk source's reader.
@@ -102,10 +103,8 @@ func (w *watcher) watch(ctx context.Context, end []connectors.Chunk) {
 		if len(seen) > 0 && err == nil {
 			pause = min(pause, max(*w.Settle, 100*time.Millisecond))
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, pause) {
 			return
-		case <-time.After(pause):
 		}
 	}
 }

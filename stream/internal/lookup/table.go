@@ -16,6 +16,7 @@ import (
 
 	"github.com/weirstream/weir/connectors"
 	"github.com/weirstream/weir/formats/column"
+	"github.com/weirstream/weir/internal/sleep"
 )
 
 const (
@@ -168,9 +169,7 @@ func (t *Table) keep() {
 			}
 		}
 		tried()
-		select {
-		case <-time.After(wait):
-		case <-t.ctx.Done():
+		if !sleep.For(t.ctx, wait) {
 			return
 		}
 	}
