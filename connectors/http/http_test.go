@@ -80,7 +80,7 @@ func post(ctx context.Context, address string, body io.Reader, headers ...string
 			request.Header.Add(pair[0], pair[1])
 		}
 		request.Host = request.Header.Get("Host")
-		response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+		response, err := (&http.Transport{DisableKeepAlives: true, ExpectContinueTimeout: time.Minute}).RoundTrip(request)
 		if err != nil {
 			reply <- err.Error()
 			return
