@@ -65,8 +65,6 @@ func (e entry) is(f fate) bool { return e.fate&f != 0 }
 //
 //	version, length and name of the open file, its start in ms, length and bytes of the sketch, entries, CRC-32; in base64
 //	entry: name hash (8 bytes), size and time hash (4), varint of span<<5 | fate
-//
-// Version 1 has no start and no sketch, and of the fate only its lowest bit.
 type ledger struct {
 	entries []entry
 	// open names the last entry while it is being read. Its span is not counted until then.
@@ -131,23 +129,17 @@ func parseLedger(at connectors.Position) (*ledger, error) {
 	if err == nil && end >= 2 && b[0] > ledgerVersion {
 		return nil, connectors.Permanent(fmt.Errorf("the checkpoint's list of files cannot be read: %w", stored.Check(int(b[0]), ledgerVersion)))
 	}
-	if err != nil || end < 2 || b[0] < 1 || crc32.ChecksumIEEE(b[:end]) != binary.BigEndian.Uint32(b[end:]) {
+	if err != nil || end < 2 || b[0] != ledgerVersion || crc32.ChecksumIEEE(b[:end]) != binary.BigEndian.Uint32(b[end:]) {
 		return nil, errLedger
 	}
-	u, first := &unpacker{rest: b[1:end]}, b[0] == 1
-	if l.open, l.started = string(u.take(u.number())), time.Now(); !first {
-		if l.started = time.UnixMilli(int64(u.number())); !l.old.parse(u.take(u.number())) {
-			return nil, errLedger
-		}
+	u := &unpacker{rest: b[1:end]}
+	l.open, l.started = string(u.take(u.number())), time.UnixMilli(int64(u.number()))
+	if !l.old.parse(u.take(u.number())) {
+		return nil, errLedger
 	}
 	for len(u.rest) > 0 {
-		e, n := entry{identity: u.identity()}, u.number()
-		if e.span, e.fate = int64(n>>fateBits), fate(n&(1<<fateBits-1)); first {
-			if e.span, e.fate = int64(n>>1), fate(n&1); e.span > 0 && e.fate == 0 {
-				e.fate = loaded
-			}
-		}
-		l.entries = append(l.entries, e)
+		id, n := u.identity(), u.number()
+		l.entries = append(l.entries, entry{id, int64(n >> fateBits), fate(n & (1<<fateBits - 1))})
 	}
 	if u.bad || l.open != "" && len(l.entries) == 0 {
 		return nil, errLedger

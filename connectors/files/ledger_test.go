@@ -1,11 +1,8 @@
 package files
 
 import (
-	"encoding/base64"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"slices"
 	"strings"
 	"testing"
@@ -32,14 +29,6 @@ func TestLedger(t *testing.T) {
 	}
 	if _, err := parseLedger(connectors.Position{Token: strings.Replace(l.token(), "AAA", "AAB", 1)}); !errors.Is(err, connectors.ErrPermanent) {
 		t.Errorf("a damaged token gave %v", err)
-	}
-}
-
-func TestLedgerOfTheFirstVersion(t *testing.T) {
-	b := []byte("\x01\x00" + "\x00\x00\x00\x00\x00\x00\x00\x01\x00\x00\x00\x02\x06" + "\x00\x00\x00\x00\x00\x00\x00\x04\x00\x00\x00\x05\x03")
-	l, err := parseLedger(connectors.Position{Token: base64.RawStdEncoding.EncodeToString(binary.BigEndian.AppendUint32(b, crc32.ChecksumIEEE(b)))})
-	if err != nil || !slices.Equal(l.entries, []entry{{identity{1, 2}, 3, loaded}, {identity{4, 5}, 1, refused}}) {
-		t.Errorf("%v, %v", l, err)
 	}
 }
 
