@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -23,6 +24,7 @@ import (
 	"github.com/weirstream/weir/formats/fixed"
 	"github.com/weirstream/weir/internal/columntest"
 	"github.com/weirstream/weir/internal/options"
+	"github.com/weirstream/weir/internal/stored"
 	"github.com/weirstream/weir/internal/storetest"
 	"github.com/weirstream/weir/internal/texttest"
 )
@@ -204,6 +206,26 @@ func TestFilePutBackFromTheArchiveIsNoticed(t *testing.T) {
 	f.finish()
 	f.expectRows()
 	texttest.Expect(t, f.events[3:], "file_started", "file_failed a.csv...read before", "file_finished")
+}
+
+func TestFileWhoseNameIsNotUTF8IsMovedAfterACrash(t *testing.T) {
+	f := newFeed(t, storetest.Disk(t), `archive: "$/done", on_change: read`)
+	f.put("in/k\xf6ln.csv", "H,20260101\n1\nT,1\n")
+	f.expectRows("k\xf6ln.csv:2")
+	checkpoint, err := json.Marshal(f.ended)
+	f.ok(err)
+	f.ok(json.Unmarshal(checkpoint, &f.ended))
+	f.finish()
+	f.expectRows()
+	f.expectFiles("done/k\xf6ln.csv")
+}
+
+func TestNoteOfANewerWeirIsNotTakenForDamage(t *testing.T) {
+	f := newFeed(t, storetest.Disk(t), `archive: "$/done"`)
+	err := f.source().(connectors.Finisher).Finish(t.Context(), connectors.Partition{}, connectors.EndedFile{Name: "a.csv", Note: `{"v":2,"size":"1"}`})
+	if !errors.Is(err, stored.ErrNewer) || !errors.Is(err, connectors.ErrPermanent) {
+		t.Error(err)
+	}
 }
 
 func TestNameAndHeaderFillColumnsOfFixedWidths(t *testing.T) {

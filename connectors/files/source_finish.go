@@ -11,10 +11,12 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/weirstream/weir/connectors"
 	"github.com/weirstream/weir/internal/blob"
 	"github.com/weirstream/weir/internal/compress"
+	"github.com/weirstream/weir/internal/stored"
 )
 
 const (
@@ -31,6 +33,8 @@ type note struct {
 	Name     string `json:"-"`
 	Size     int64  `json:"size"`
 	Modified int64  `json:"modified"`
+	// RawName repeats a name that is not UTF-8, which the JSON of a checkpoint does not keep.
+	RawName []byte `json:"raw_name,omitempty"`
 	// End is the offset after it.
 	End     int64             `json:"end"`
 	Failure string            `json:"failure,omitempty"`
@@ -59,8 +63,26 @@ func (s *source) write(n *note) string {
 	if s.hooks == nil {
 		n.Started, n.Worker, n.Header = 0, 0, nil
 	}
+	if !utf8.ValidString(n.Name) {
+		n.RawName = []byte(n.Name)
+	}
 	text, _ := json.Marshal(n) // it has nothing that could fail
 	return string(text)
+}
+
+func readNote(file connectors.EndedFile) (*note, error) {
+	n := &note{Name: file.Name}
+	err := json.Unmarshal([]byte(file.Note), n)
+	if newer := stored.Check(n.Version, noteVersion); newer != nil {
+		return nil, connectors.Permanent(fmt.Errorf("the checkpoint's note on the file %s cannot be read: %w", file.Name, newer))
+	}
+	if err != nil || n.Version != noteVersion {
+		return nil, errLedger
+	}
+	if n.RawName != nil {
+		n.Name = string(n.RawName)
+	}
+	return n, nil
 }
 
 func (n *note) object() blob.Object {
@@ -77,9 +99,9 @@ func (s *source) event(n *note) connectors.FileEvent {
 
 // Finish runs a file's last hooks and then moves it. All of that may be repeated, by any replica, however late.
 func (s *source) Finish(ctx context.Context, _ connectors.Partition, file connectors.EndedFile) error {
-	n := &note{Name: file.Name}
-	if err := json.Unmarshal([]byte(file.Note), n); err != nil || n.Version != noteVersion {
-		return errLedger
+	n, err := readNote(file)
+	if err != nil {
+		return err
 	}
 	// A move that is being retried need not repeat the hooks.
 	if last := s.lastHooked.Load(); s.hooks != nil && (last == nil || last.End != n.End || last.object() != n.object()) {
