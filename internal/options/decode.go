@@ -138,11 +138,41 @@ func (n *Node) fields(target reflect.Value) error {
 			return n.Errorf("", "the key %q is missing", f.Name)
 		case f.Required && (child.kind == Null || child.kind == Scalar && child.text == ""):
 			return child.Errorf("", "a value is needed")
+		case child != nil && child.kind == Null:
+			if err := child.checkBare(f.Value.Type()); err != nil {
+				return err
+			}
 		case child != nil:
 			if err := child.decode(f.Value); err != nil {
 				return err
 			}
 		}
+	}
+	return nil
+}
+
+// checkBare refuses a key without a value if its presence turns something on, which shows in that {} would not
+// leave its field at zero. Any other such key counts as left out.
+func (n *Node) checkBare(field reflect.Type) error {
+	const refusal = "this has no value, and would do nothing; %s to turn it on, or remove the key"
+	block := field
+	if block.Kind() == reflect.Pointer {
+		block = block.Elem()
+	}
+	if block == reflect.TypeFor[Node]() {
+		if n.key == "watermark" { // it is decoded later, so its field does not tell
+			return n.Errorf("", refusal, "give its keys")
+		}
+		return nil
+	}
+	if block.Kind() != reflect.Struct || reflect.PointerTo(block).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) {
+		return nil
+	}
+	switch trial := reflect.New(field).Elem(); {
+	case n.Empty().decode(trial) != nil:
+		return n.Errorf("", refusal, "give its keys")
+	case !trial.IsZero():
+		return n.Errorf("", refusal, "write "+n.key+": {}")
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/weirstream/weir/formats"
+	"github.com/weirstream/weir/internal/tlsconfig"
 )
 
 type login struct {
@@ -134,6 +135,32 @@ func TestMistakes(t *testing.T) {
 	} {
 		if _, err := load(".", c.text); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%.60q: got %.400v\nwant %s", c.text, err, c.want)
+		}
+	}
+}
+
+func TestKeyThatTurnsSomethingOnNeedsAValue(t *testing.T) {
+	type period struct {
+		Every time.Duration `yaml:"every"`
+	}
+	const defaults, keys = ": {} to turn it on", "give its keys"
+	for text, want := range map[string]string{
+		"complete:": "1:1: complete: this has no value, and would do nothing; write complete" + defaults, "complete: null": defaults,
+		"tls:": "write tls" + defaults, "login:\n  # user: u": keys, "watermark:": keys,
+		"complete: {}": "", "rollover:": "", "since:": "", "create:": "", "queries:": "",
+	} {
+		var into struct {
+			Complete  *period       `yaml:"complete"`
+			TLS       tlsconfig.TLS `yaml:"tls"`
+			Login     *login        `yaml:"login"`
+			Watermark *Node         `yaml:"watermark"`
+			Rollover  period        `yaml:"rollover"`
+			Since     *time.Time    `yaml:"since"`
+			Create    *bool         `yaml:"create"`
+			Queries   *Node         `yaml:"queries"`
+		}
+		if err := FromYAML(".", text).Decode(&into); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}
 }
