@@ -113,3 +113,20 @@ func TestPublishAfterACrashBetweenLinkAndRemove(t *testing.T) {
 		t.Errorf("left: %v", left)
 	}
 }
+
+func TestAFileStandsInForOneThatIsLost(t *testing.T) {
+	p := storetest.Disk(t)
+	store, draft := p.Store(t), blob.Draft{Area: "_weir/w", Name: "a.jsonl"}
+	if err := store.Put(t.Context(), draft.Trace(), []byte("abc")); err != nil {
+		t.Fatal(err)
+	}
+	if err := store.Publish(t.Context(), draft, 4, ""); !errors.Is(err, blob.ErrLost) {
+		t.Errorf("a file cut short: %v", err)
+	}
+	if err := errors.Join(store.Put(t.Context(), draft.Name, nil), store.Publish(t.Context(), draft, 4, "")); err != nil {
+		t.Fatal(err)
+	}
+	if left := p.Names(t, ""); len(left) != 1 || len(p.Content(t, draft.Name)) > 0 {
+		t.Errorf("left: %v", left)
+	}
+}

@@ -82,6 +82,9 @@ func (l *local) moveIntoPlace(staged, final string, size int64) error {
 		return err
 	}
 	if info.Size() != size {
+		if other, err := os.Stat(final); err == nil && !os.SameFile(info, other) {
+			return nil // someone has stood in for it, as the error advises
+		}
 		return fmt.Errorf("%w: %s has %d bytes of %d", ErrLost, staged, info.Size(), size)
 	}
 	if err := makeDirs(filepath.Dir(final)); err != nil {
