@@ -33,7 +33,7 @@ type Config struct {
 	Internal           Internal      `yaml:"internal"`
 
 	service *Service
-	// greeted tells that a broker has answered some client of this block.
+	// greeted tells that a broker has answered some client of this block, or of a copy of it.
 	greeted *atomic.Bool
 }
 
@@ -46,9 +46,12 @@ type Internal struct {
 	MinInsync   int `yaml:"min_insync"`
 }
 
+func newConfig() *Config { return &Config{greeted: new(atomic.Bool)} }
+
 // ParseConfig decodes and checks a `kafka` block, and fills in its defaults. It connects to nothing.
 func ParseConfig(options formats.Options, pipeline string) (*Config, error) {
-	c := &Config{greeted: new(atomic.Bool), SessionTimeout: 10 * time.Second, TransactionTimeout: 15 * time.Second, Internal: Internal{Create: true}}
+	c := newConfig()
+	c.SessionTimeout, c.TransactionTimeout, c.Internal.Create = 10*time.Second, 15*time.Second, true
 	if err := options.Decode(c); err != nil {
 		return nil, err
 	}

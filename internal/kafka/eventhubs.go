@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -30,7 +29,8 @@ type EventHubs struct {
 // Config checks the keys. It connects to nothing.
 func (e EventHubs) Config(options formats.Options, pipeline string) (*Config, error) {
 	// Azure drops a connection that has been idle for 240 s.
-	c := &Config{greeted: new(atomic.Bool), ClientID: "weir-" + pipeline, service: &Service{Name: "Event Hubs", Idempotent: true, options: []kgo.Opt{kgo.MetadataMaxAge(3 * time.Minute)}}}
+	service := &Service{Name: "Event Hubs", Idempotent: true, options: []kgo.Opt{kgo.MetadataMaxAge(3 * time.Minute)}}
+	c := service.config(pipeline)
 	c.TLS.Require()
 	var err error
 	switch {

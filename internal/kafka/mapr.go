@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"fmt"
-	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kversion"
@@ -21,7 +20,7 @@ type MapR struct {
 
 // Config checks the keys. It connects to nothing.
 func (m MapR) Config(options formats.Options, pipeline string) (*Config, error) {
-	c := &Config{greeted: new(atomic.Bool), Brokers: m.Brokers, TLS: m.TLS, ClientID: "weir-" + pipeline, service: &Service{
+	service := &Service{
 		Name: "MapR Streams",
 		// HPE supports the gateway with clients of this version.
 		options: []kgo.Opt{kgo.MaxVersions(kversion.V2_6_0())},
@@ -29,7 +28,9 @@ func (m MapR) Config(options formats.Options, pipeline string) (*Config, error) 
 		grant: func(acl ACL) string {
 			return fmt.Sprintf("user %q needs %s on the stream that holds %s", m.User, rightFor(acl, "consumeperm", "produceperm"), acl.resource())
 		},
-	}}
+	}
+	c := service.config(pipeline)
+	c.Brokers, c.TLS = m.Brokers, m.TLS
 	if err := c.splitBrokers(options); err != nil {
 		return nil, err
 	}

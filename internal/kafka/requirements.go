@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"regexp"
@@ -10,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/weirstream/weir/connectors"
+	"github.com/weirstream/weir/internal/awsconfig"
 )
 
 const (
@@ -150,25 +150,16 @@ var mskActions = map[string]string{
 }
 
 func mskPolicy(acls []ACL) string {
-	type statement struct {
-		Effect   string
-		Action   []string
-		Resource string
-	}
 	const arn = "arn:aws:kafka:REGION:ACCOUNT:%s/CLUSTER/*"
-	statements := []statement{{"Allow", []string{"kafka-cluster:Connect", "kafka-cluster:WriteDataIdempotently"}, fmt.Sprintf(arn, "cluster")}}
+	grants := []awsconfig.Grant{{Action: []string{"kafka-cluster:Connect", "kafka-cluster:WriteDataIdempotently"}, Resource: fmt.Sprintf(arn, "cluster")}}
 	for _, acl := range acls {
 		resource := fmt.Sprintf(arn, acl.Kind) + "/" + strings.TrimPrefix(acl.resource(), acl.Kind+" ")
-		if statements[len(statements)-1].Resource != resource {
-			statements = append(statements, statement{"Allow", []string{"kafka-cluster:" + mskActions[acl.Kind+Describe]}, resource})
+		if grants[len(grants)-1].Resource != resource {
+			grants = append(grants, awsconfig.Grant{Action: []string{"kafka-cluster:" + mskActions[acl.Kind+Describe]}, Resource: resource})
 		}
-		if last := &statements[len(statements)-1]; acl.Operation != Describe {
+		if last := &grants[len(grants)-1]; acl.Operation != Describe {
 			last.Action = append(last.Action, "kafka-cluster:"+mskActions[acl.Kind+acl.Operation])
 		}
 	}
-	text, _ := json.MarshalIndent(struct { // Strings always encode.
-		Version   string
-		Statement []statement
-	}{"2012-10-17", statements}, "", "  ")
-	return string(text)
+	return awsconfig.Policy(grants...)
 }

@@ -28,6 +28,13 @@ type Service struct {
 	grant   func(ACL) string
 }
 
+// config returns the block of a pipeline that talks to the service, without its address and credentials.
+func (s *Service) config(pipeline string) *Config {
+	c := newConfig()
+	c.ClientID, c.service = "weir-"+pipeline, s
+	return c
+}
+
 // Service returns nil for a Kafka cluster.
 func (c *Config) Service() *Service { return c.service }
 
