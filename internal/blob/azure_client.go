@@ -13,7 +13,6 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -72,13 +71,7 @@ func (a *container) httpClient() *http.Client {
 		a.client = &http.Client{
 			Transport: &http.Transport{
 				Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 32, IdleConnTimeout: a.stall / 2, DisableCompression: true,
-				DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-					conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, network, address)
-					if err != nil {
-						return nil, err
-					}
-					return watchedConn{conn, a.stall}, nil
-				},
+				DialContext: dialWatched(a.stall),
 			},
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		}
@@ -256,13 +249,4 @@ func (a *container) refused() string {
 	defer a.mu.Unlock()
 	a.token = azcore.AccessToken{}
 	return "check that the identity is of the account's tenant" + firewall
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/url"
 	"path"
-	"strings"
 	"time"
 )
 
@@ -215,10 +214,6 @@ func (a *container) Discard(ctx context.Context, draft Draft) error {
 		return err
 	}
 	// A hierarchical namespace keeps directories, and refuses to delete one that is in use.
-	for dir := path.Dir(draft.Trace()); strings.HasPrefix(dir+"/", draft.Area+"/"); dir = path.Dir(dir) {
-		if object, err := a.Stat(ctx, dir); err != nil || !object.Dir || a.Delete(ctx, dir) != nil {
-			break
-		}
-	}
+	Prune(ctx, a, path.Dir(draft.Trace()), path.Dir(draft.Area))
 	return nil
 }

@@ -3,7 +3,6 @@ package blob
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -22,12 +21,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/logging"
+
+	"github.com/weirstream/weir/internal/awsconfig"
 )
 
-const (
-	dialTimeout        = 4 * time.Second
-	credentialsTimeout = 10 * time.Second
-)
+const credentialsTimeout = 10 * time.Second
 
 // connect returns the client. The SDK reads its files and looks for credentials here and no
 // sooner, and looks again on each call until it has found some.
@@ -91,13 +89,7 @@ func (b *bucket) tune(o *s3.Options) {
 	b.transport.MaxIdleConnsPerHost = 32
 	b.transport.IdleConnTimeout = b.stall / 2
 	b.transport.DisableCompression = true
-	b.transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, network, address)
-		if err != nil {
-			return nil, err
-		}
-		return watchedConn{conn, b.stall}, nil
-	}
+	b.transport.DialContext = dialWatched(b.stall)
 	o.HTTPClient = &http.Client{
 		Transport:     b.transport,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -113,23 +105,6 @@ func retryable(err error) aws.Ternary {
 		return aws.TrueTernary
 	}
 	return aws.UnknownTernary
-}
-
-// watchedConn fails when no byte has moved either way for a while. A limit on the whole request
-// would have to choose between a slow link and noticing a dead one.
-type watchedConn struct {
-	net.Conn
-	stall time.Duration
-}
-
-func (c watchedConn) Read(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(c.stall))
-	return c.Conn.Read(p)
-}
-
-func (c watchedConn) Write(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(c.stall))
-	return c.Conn.Write(p)
 }
 
 func (b *bucket) Close() {
@@ -200,11 +175,6 @@ func (b *bucket) explain(verb, name string, err error) error {
 }
 
 func (b *bucket) Policy(write bool) string {
-	type statement struct {
-		Effect   string
-		Action   []string
-		Resource string
-	}
 	partition := "aws"
 	if strings.HasPrefix(b.options.Region, "cn-") {
 		partition = "aws-cn"
@@ -214,15 +184,11 @@ func (b *bucket) Policy(write bool) string {
 	arn := "arn:" + partition + ":s3:::" + b.name
 	literal := strings.NewReplacer("*", "${*}", "?", "${?}", "$", "${$}").Replace(b.prefix)
 	// ListBucket has no condition on the prefix: with one, S3 answers 403 for a key that is missing.
-	whole := statement{"Allow", []string{"s3:ListBucket"}, arn}
-	keys := statement{"Allow", []string{"s3:GetObject"}, arn + "/" + literal + "*"}
+	whole := awsconfig.Grant{Action: []string{"s3:ListBucket"}, Resource: arn}
+	keys := awsconfig.Grant{Action: []string{"s3:GetObject"}, Resource: arn + "/" + literal + "*"}
 	if write {
 		whole.Action = append(whole.Action, "s3:ListBucketMultipartUploads")
 		keys.Action = append(keys.Action, "s3:PutObject", "s3:DeleteObject", "s3:AbortMultipartUpload", "s3:ListMultipartUploadParts")
 	}
-	text, _ := json.MarshalIndent(struct {
-		Version   string
-		Statement []statement
-	}{"2012-10-17", []statement{whole, keys}}, "", "  ")
-	return string(text)
+	return awsconfig.Policy(whole, keys)
 }

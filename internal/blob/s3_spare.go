@@ -40,10 +40,8 @@ func needsSpares(client *s3.Client) bool {
 // there, or the spares were dropped because it once was, it returns that finding unchanged.
 func (b *bucket) mend(ctx context.Context, client *s3.Client, draft Draft, size int64, finding error) error {
 	for _, wait := range [...]time.Duration{0, settleTime} {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(wait):
+		if err := pause(ctx, wait); err != nil {
+			return err
 		}
 		if _, err := b.Stat(ctx, draft.Name); !errors.Is(err, fs.ErrNotExist) {
 			return cmp.Or(err, finding)
