@@ -7,6 +7,7 @@ import (
 
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/formats/column"
+	"github.com/weirstream/weir/internal/rolling"
 	"github.com/weirstream/weir/internal/value"
 )
 
@@ -53,8 +54,7 @@ func (s *sink) CheckRows(rows *column.Batch) []formats.Failure {
 			}
 		}
 	}
-	slices.SortStableFunc(failures, func(a, b formats.Failure) int { return a.Row - b.Row })
-	return slices.CompactFunc(failures, func(a, b formats.Failure) bool { return a.Row == b.Row })
+	return rolling.OnePerRow(failures)
 }
 
 // mayFail spares most batches a look at each row.

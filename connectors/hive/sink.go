@@ -217,8 +217,7 @@ func (s *sink) CheckRows(rows *column.Batch) []formats.Failure {
 					"trim or replace the value in a query", maxPartitionName)})
 		}
 	}
-	slices.SortStableFunc(failures, func(a, b formats.Failure) int { return a.Row - b.Row })
-	return slices.CompactFunc(failures, func(a, b formats.Failure) bool { return a.Row == b.Row })
+	return rolling.OnePerRow(failures)
 }
 
 // Publish remembers nothing of the metastore, where others may drop or alter anything meanwhile.

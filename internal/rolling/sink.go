@@ -188,11 +188,15 @@ func Requirements(store blob.Store, write bool) []connectors.Requirement {
 func (s *Sink) CheckRows(rows *column.Batch) []formats.Failure {
 	failures := s.checkPaths(rows)
 	if checker, ok := s.format.(formats.RowChecker); ok {
-		failures = append(failures, checker.CheckRows(s.layout.content(rows))...)
-		slices.SortStableFunc(failures, func(a, b formats.Failure) int { return a.Row - b.Row })
-		failures = slices.CompactFunc(failures, func(a, b formats.Failure) bool { return a.Row == b.Row })
+		return OnePerRow(append(failures, checker.CheckRows(s.layout.content(rows))...))
 	}
 	return failures
+}
+
+// OnePerRow sorts failures by row, and keeps the first of each.
+func OnePerRow(failures []formats.Failure) []formats.Failure {
+	slices.SortStableFunc(failures, func(a, b formats.Failure) int { return a.Row - b.Row })
+	return slices.CompactFunc(failures, func(a, b formats.Failure) bool { return a.Row == b.Row })
 }
 
 func (s *Sink) checkPaths(rows *column.Batch) (failures []formats.Failure) {
