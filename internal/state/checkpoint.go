@@ -147,8 +147,8 @@ type Shard struct {
 	Progress
 	// Shuffle is the position after the last block that has been merged.
 	Shuffle int64 `json:"shuffle"`
-	// Watermarks has what each upstream task has promised, by the task's key, and each shard of an
-	// operator that feeds another, as operator/SLOT/SHARD.
+	// Watermarks has what each upstream task has promised, by the task's key, and each shard of an operator that
+	// feeds another, as operator/SLOT/SHARD. Under floor/SOURCE is what a source had reached when a seek dropped its tasks.
 	Watermarks map[string]int64 `json:"watermarks,omitempty"`
 	// Outboxes counts, for each sink, the rows ever put in its outbox.
 	Outboxes map[string]int64 `json:"outboxes,omitempty"`

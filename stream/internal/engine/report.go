@@ -173,7 +173,7 @@ func (r *TaskReport) setLag(extent connectors.Extent) {
 func reportShard(graph *plan.Plan, number int, cp *state.Shard) ShardReport {
 	lowest := int64(math.MaxInt64)
 	for key, watermark := range cp.Watermarks {
-		if !strings.HasPrefix(key, promisePrefix) {
+		if !strings.HasPrefix(key, promisePrefix) && !strings.HasPrefix(key, floorPrefix) {
 			lowest = min(lowest, watermark)
 		}
 	}

@@ -56,7 +56,11 @@ func Seek(ctx context.Context, cfg Config, source, to string, apply bool) ([]str
 		}
 		var moves []*move
 		var gone []knownTask
+		// The seek may change any shard's checkpoint, and those of the tasks that run with it.
 		var units []state.Unit
+		for number := 1; number < e.view.Pipeline.Shards; number++ {
+			units = append(units, state.ShardUnit(number))
+		}
 		if cfg.Sources[i].Succession != nil {
 			if gone = bygone(e.view.Pipeline, source, listed); len(gone) > 0 && len(listed) > 0 {
 				e.say("%s is not the stream that was read before; read it from its oldest record", listed[0].Topic)
@@ -184,6 +188,10 @@ func (e *editor) seek(moves []*move, gone []knownTask, to string) {
 	if backwards {
 		e.say("records that are read again reach the sinks again; watermarks stay, so for windows that have closed they are late")
 	}
+	for number := 1; number < e.view.Pipeline.Shards; number++ { // the editor adds shard 0
+		u := state.ShardUnit(number)
+		e.commit.Offsets = append(e.commit.Offsets, state.Offset{Unit: u, Offset: shufflePosition(e.view, u)})
+	}
 	e.dropTasks(gone)
 	e.amend(func(p *state.Pipeline) {
 		p.Tasks = slices.DeleteFunc(p.Tasks, func(entry state.TaskEntry) bool {
@@ -225,7 +233,7 @@ func (e *editor) moveTask(m *move) (backwards bool) {
 		switch {
 		case p.Cursor == nil:
 		case m.recreated() || to > from || m.earliest.Offset >= to:
-			e.say("%s: sink %s may never get the rows of offsets %d to %d, which it had not finished with", m.now, name, p.Cursor.Offset, from-1)
+			e.sayUnfinished(m.now, name, p.Cursor.Offset, from)
 			p.Cursor = nil
 		case p.Cursor.Offset >= to:
 			p.Cursor = nil
@@ -242,10 +250,20 @@ func (e *editor) moveTask(m *move) (backwards bool) {
 	return restarts && !m.recreated()
 }
 
-// dropTasks forgets tasks whose partitions are gone, so that no shard waits for their watermarks.
+func (e *editor) sayUnfinished(p connectors.Partition, sink string, cursor, position int64) {
+	e.say("%s: sink %s may never get the rows of offsets %d to %d, which it had not finished with", p, sink, cursor, position-1)
+}
+
+// dropTasks forgets a source's tasks whose partitions are gone, so that no shard waits for their watermarks.
 func (e *editor) dropTasks(gone []knownTask) {
 	for _, known := range gone {
 		e.say("%s: no longer exists; stop waiting for it", known.Partition)
+		cp := checkpointOrStart(e.view, known, time.Time{})
+		for _, name := range slices.Sorted(maps.Keys(cp.Sinks)) {
+			if cursor := cp.Sinks[name].Cursor; cursor != nil {
+				e.sayUnfinished(known.Partition, name, cursor.Offset, cp.Position.Offset)
+			}
+		}
 		e.commit.Checkpoints = append(e.commit.Checkpoints, state.Entry{Key: known.key})
 	}
 	for number := 0; len(gone) > 0 && number < e.view.Pipeline.Shards; number++ {
@@ -254,6 +272,11 @@ func (e *editor) dropTasks(gone []knownTask) {
 		}
 		cp := *e.view.Shards[number]
 		cp.Watermarks = maps.Clone(cp.Watermarks)
+		// If these are the source's last tasks, nothing else tells the next ones which windows have closed.
+		source := gone[0].Source
+		if reached := lowestPromise(cp.Watermarks, tasksOf(e.view.Pipeline, source)); reached != state.NoWatermark {
+			cp.Watermarks[floorPrefix+source] = reached
+		}
 		for _, known := range gone {
 			delete(cp.Watermarks, known.key)
 		}

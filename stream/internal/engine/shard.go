@@ -62,6 +62,9 @@ func (s *session) admitTasks(sh *shard) {
 			continue
 		}
 		reached := sh.watermark(src)
+		if floor, ok := sh.watermarks[floorPrefix+src.Name]; ok {
+			reached = max(reached, floor)
+		}
 		for _, known := range src.all {
 			if _, ok := sh.watermarks[known.key]; !ok {
 				sh.watermarks[known.key], s.urgent = reached, true
@@ -70,11 +73,17 @@ func (s *session) admitTasks(sh *shard) {
 	}
 }
 
+// floorPrefix and a source's name are the key, among a shard's watermarks, of the one that the source
+// had when a seek last dropped tasks of it. No new task starts below that.
+const floorPrefix = "floor/"
+
 // watermark returns the lowest that the source's tasks have promised.
-func (sh *shard) watermark(src *source) int64 {
+func (sh *shard) watermark(src *source) int64 { return lowestPromise(sh.watermarks, src.all) }
+
+func lowestPromise(watermarks map[string]int64, tasks []knownTask) int64 {
 	lowest := int64(math.MaxInt64)
-	for _, known := range src.all {
-		if promised, ok := sh.watermarks[known.key]; ok {
+	for _, known := range tasks {
+		if promised, ok := watermarks[known.key]; ok {
 			lowest = min(lowest, promised)
 		}
 	}

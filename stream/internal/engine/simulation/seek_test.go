@@ -1,0 +1,86 @@
+package simulation
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/weirstream/weir/connectors"
+	"github.com/weirstream/weir/stream/internal/engine"
+)
+
+func TestATopicThatReplacesAnotherIsLateForItsClosedWindows(t *testing.T) {
+	for name, between := range map[string]func(*story){
+		"at once":             func(*story) {},
+		"after a second seek": func(s *story) { s.seek("available") },
+		"after a rescale":     func(s *story) { s.rescaleTo(3) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			tell(t, func(s *story) {
+				out := s.addTarget(windowsQuery, topicSink)
+				s.send(s.in, 0.1, 5.1)
+				s.once()
+				s.in.Topic, s.in.events, s.in.end = "other", nil, 0
+				s.seek("available")
+				between(s)
+				s.send(s.in, 0.2, 5.2)
+				s.drain()
+				s.expect("windows", s.windows(out), "[0:1 5:2]")
+				s.expect("rejects", s.reasons(), "[late]")
+
+				ctx, cfg := s.tool()
+				report, err := engine.Inspect(ctx, cfg, s.cluster.Reader())
+				s.ok(err)
+				s.expect("the shard's watermark", report.Shards[0].Watermark.Sub(s.epoch), "5.2s")
+			})
+		})
+	}
+}
+
+func TestASeekSaysWhichRowsGoWithAPartition(t *testing.T) {
+	tell(t, func(s *story) {
+		s.addTarget(partsQuery, filesSink)
+		s.send(s.addPartition(), 0.1)
+		p := s.start(s.a, engine.Until{})
+		s.await("the input", s.caughtUp)
+		p.die()
+		s.sleep(2 * sessionTimeout)
+		s.partitions = s.partitions[:1]
+		s.expectText(s.seek("available"), "in/1: sink parts_files may never get the rows")
+	})
+}
+
+// slowToLocate lets something happen while a seek asks the source.
+type slowToLocate struct {
+	connectors.Source
+	meanwhile func()
+}
+
+func (s slowToLocate) Locate(ctx context.Context, list []connectors.Partition, where string) ([]connectors.Position, error) {
+	s.meanwhile()
+	return s.Source.Locate(ctx, list, where)
+}
+
+func TestAReplicaThatStartsDuringASeekWaitsForIt(t *testing.T) {
+	tell(t, func(s *story) {
+		s.home, s.in.Home = false, false
+		out := s.addTarget(partsQuery, topicSink)
+		second := s.addPartition()
+		s.once()
+		s.send(second, 0.1, 0.2)
+
+		ctx, cfg := s.tool()
+		cfg.Sources[0].Connector = slowToLocate{cfg.Sources[0].Connector, func() {
+			if s.a.process.dead {
+				s.start(s.a, engine.Until{})
+				s.sleep(3 * time.Second)
+			}
+		}}
+		_, err := engine.Seek(ctx, cfg, "e", "checkpoint", true)
+		s.ok(err)
+		s.sleep(3 * time.Second)
+		s.a.process.die()
+		s.once()
+		s.expect("rows", s.ids(out), "[1 1 2 2]")
+	})
+}
