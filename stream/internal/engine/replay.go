@@ -41,11 +41,7 @@ func (w *worker) inject(r Reject) error {
 	}
 	if i := sourceIndex(w.s.cfg.Plan, r.Source); i >= 0 {
 		src := w.s.sources[i]
-		t := src.tasks[partitionID{r.Topic, r.Partition}]
-		if t == nil && src.settings.Succession != nil && len(src.all) > 0 { // its own has ended
-			t = src.tasks[src.all[len(src.all)-1].id()]
-		}
-		if t != nil && src.settings.Format != nil && src.Flow != nil && way.reaches(src.Flow) {
+		if t := w.s.replayingTask(src, r); t != nil && src.settings.Format != nil && src.Flow != nil && way.reaches(src.Flow) {
 			p := w.newPass(&t.outlet)
 			p.records, p.injected, p.route, p.info.Partition = []formats.Record{r.Record}, true, way, r.Partition
 			failed, err := w.decode(p)
@@ -71,6 +67,25 @@ func (w *worker) inject(r Reject) error {
 	w.s.cfg.Logger.Warn("this reject cannot be replayed, and stays among the rejects: "+why,
 		"source", r.Source, "query", r.Query, "sink", r.Sink, "topic", r.Topic, "offset", r.Record.Offset)
 	return nil
+}
+
+// replayingTask returns the task by whose watermark a reject is judged, or nil. That watermark must not
+// be below the shards', or the row would open a window that has closed.
+func (s *session) replayingTask(src *source, r Reject) *task {
+	t := src.tasks[partitionID{r.Topic, r.Partition}]
+	if (t == nil || t.ended) && src.settings.Succession != nil && len(src.all) > 0 {
+		t = src.tasks[src.all[len(src.all)-1].id()]
+	}
+	if t == nil || t.ended {
+		return t
+	}
+	// No task begins in a replay, so one that is new has yet to take up the shards' watermark.
+	for _, sh := range s.shards {
+		if acknowledged, ok := sh.watermarks[t.key]; ok {
+			t.watermark = max(t.watermark, acknowledged)
+		}
+	}
+	return t
 }
 
 // parseRow undoes rowSubject. It returns nil if the row no longer fits the schema.

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"context"
 	"slices"
 	"testing"
 	"time"
@@ -84,5 +85,26 @@ func TestAClosedPartitionThatExpiresUnreadIsLostInput(t *testing.T) {
 		s.reshard(1, s.in)
 		s.in.expired = true
 		s.stopsWith("lost input in in/0", "seek")
+	})
+}
+
+func TestAReplayedRejectOfAnEndedPartitionIsLateForClosedWindows(t *testing.T) {
+	tell(t, func(s *story) {
+		s.input, s.home, s.in.Home = shardedInput, false, false
+		out := s.addTarget(windowsQuery, topicSink)
+		s.send(s.in, 0.1, 5.1, 0.2)
+		s.reshard(1, s.in)
+		p := s.start(s.a, engine.Until{})
+		s.await("the parent to retire", func() bool { return len(s.held(s.rejects)) == 1 && s.committed.Pipeline.Tasks[0].Ended })
+		p.die()
+
+		// The replay is the first run to see this child, and does not read it.
+		s.reshard(1, s.partitions[1])
+		late := engine.Reject{Source: "e", Topic: "in", Query: windowsQuery, Record: s.events[2].Record}
+		s.ok(s.runToEnd(s.a, engine.Until{Replay: func(_ context.Context, marks map[string]int64) ([]engine.Reject, map[string]int64, error) {
+			return []engine.Reject{late}[marks["all"]:], map[string]int64{"all": 1}, nil
+		}}))
+		s.expect("windows", s.windows(out), "[0:1]")
+		s.expect("rejects", s.reasons(), "[late late]")
 	})
 }
