@@ -21,7 +21,6 @@ func (s *session) keepWarm() {
 			locations, wanted = append(locations, s.location(number)), append(wanted, cp.State)
 		}
 	}
-	s.warming.next = s.now.Add(warmEvery)
 	s.start(&s.warming, func(ctx context.Context) outcome {
 		for i, at := range locations {
 			// The owner may cut the log meanwhile. The next round makes up for it, as would a restore.
@@ -29,7 +28,11 @@ func (s *session) keepWarm() {
 				s.cfg.Logger.Debug("could not update the local copy", "shard", at.Shard, "error", err)
 			}
 		}
-		return func() error { return nil }
+		return func() error {
+			// The pause counts from the end of a round, since a shard can be restored only between two.
+			s.warming.next = s.now.Add(warmEvery)
+			return nil
+		}
 	})
 }
 
