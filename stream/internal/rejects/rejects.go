@@ -105,7 +105,7 @@ func parse(line []byte) (_ engine.Reject, at time.Time, _ error) {
 	if err == nil && row.Reason == "" {
 		err = errors.New("it has no reason")
 	}
-	record := formats.Record{Key: row.Key, Value: row.Value, Headers: row.Headers, Offset: row.Offset}
+	record := formats.Record{Key: row.Key, Value: row.Value, Headers: row.Headers, Offset: row.Offset, Timestamp: -1}
 	if err == nil && row.Timestamp != "" {
 		record.Timestamp, err = value.ParseTimestamp([]byte(row.Timestamp), nil)
 	}
