@@ -17,9 +17,7 @@ package dirlog
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"io/fs"
 	"time"
 
 	"github.com/weirstream/weir/connectors"
@@ -95,12 +93,10 @@ func destroy(ctx context.Context, dir directory, patience time.Duration) error {
 		return err
 	}
 	running := fmt.Errorf("a weir process is using %s: stop it first", dir)
-	if last, err := dir.readHead(ctx, newest); err != nil || !last.index.Final {
-		if answered, err := ping(ctx, dir, newest, patience); err != nil {
-			return err
-		} else if answered {
-			return running
-		}
+	if answered, err := ping(ctx, dir, newest, patience); err != nil {
+		return err
+	} else if answered {
+		return running
 	}
 	tombstone := index{Number: max(newest, seen.floor) + 1, Writer: rand.Text(), Final: true}
 	if ours, err := dir.append(ctx, &tombstone, nil, nil); err != nil {
@@ -117,25 +113,6 @@ func destroy(ctx context.Context, dir directory, patience time.Duration) error {
 		return err
 	}
 	return dir.deleteBelow(ctx, tombstone.Number)
-}
-
-// ping reports whether a session answers. It reads no clock of another machine.
-func ping(ctx context.Context, dir directory, newest int64, patience time.Duration) (bool, error) {
-	if err := dir.mark(ctx, pingMark, newest); err != nil {
-		return false, err
-	}
-	const looks = 15
-	for range looks {
-		if err := sleep(ctx, patience/looks); err != nil {
-			return false, err
-		}
-		if _, err := dir.Stat(ctx, markName(pingMark, newest)); errors.Is(err, fs.ErrNotExist) {
-			return true, nil
-		} else if err != nil {
-			return false, err
-		}
-	}
-	return false, nil
 }
 
 func openDirectory(url string, stores formats.Options) (directory, error) {
