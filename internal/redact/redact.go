@@ -20,10 +20,13 @@ const Mask = "[redacted]"
 // A secret shorter than this is hidden only where it stands as a word, or it would shred the text around it.
 const shortSecret = 8
 
+// secretParameter matches the names of a URL's parameters that hold credentials.
+const secretParameter = `(?:(?:ssl|[\w-]+[_-])?(?:password|token|secret)|passwd|pwd|sig|api[_-]?key|sharedaccesskey|x-amz-signature)`
+
 // urlSecrets finds a password in a URL's user part, and credentials among its parameters.
 var urlSecrets = []*regexp.Regexp{
 	regexp.MustCompile(`(://[^\s/:@]*:)((?:[^\s/]|[^\s/0-9][^\s@]*/)[^\s/]*)(@)`),
-	regexp.MustCompile(`(?i)([?&;](?:password|passwd|pwd|sig|token|secret|sharedaccesskey|x-amz-signature|x-amz-security-token)=)([^\s&;"']+)()`),
+	regexp.MustCompile(`(?i)([?&;]` + secretParameter + `=)([^\s&;"']+)()`),
 }
 
 // Secrets is a set of texts to hide. The zero value hides passwords in URLs alone. It is safe for concurrent use.

@@ -16,14 +16,17 @@ func TestText(t *testing.T) {
 	}
 	s.AddURL("postgres://u:p%40ssw0rd@db/x")
 	for text, want := range map[string]string{
-		"a red shredder":                      "a [redacted] shredder",
-		`x=long "secret" one.`:                "x=[redacted].",
-		`"long \"secret\" one"`:               `"[redacted]"`,
-		"wrong password p@ssw0rd":             "wrong password [redacted]",
-		"dial mysql://root:un@known@db:1/x":   "dial mysql://root:[redacted]@db:1/x",
-		"GET https://h/x?a=1&sig=abc&b=2":     "GET https://h/x?a=1&sig=[redacted]&b=2",
-		"Endpoint=sb://n/;SharedAccessKey=k=": "Endpoint=sb://n/;SharedAccessKey=[redacted]",
-		"http://127.0.0.1:9000/lake/a@b.json": "http://127.0.0.1:9000/lake/a@b.json",
+		"a red shredder":                       "a [redacted] shredder",
+		`x=long "secret" one.`:                 "x=[redacted].",
+		`"long \"secret\" one"`:                `"[redacted]"`,
+		"wrong password p@ssw0rd":              "wrong password [redacted]",
+		"dial mysql://root:un@known@db:1/x":    "dial mysql://root:[redacted]@db:1/x",
+		"GET https://h/x?a=1&sig=abc&b=2":      "GET https://h/x?a=1&sig=[redacted]&b=2",
+		"postgres://db/x?sslpassword=a&b=2":    "postgres://db/x?sslpassword=[redacted]&b=2",
+		"https://h/?client_secret=a&api_key=b": "https://h/?client_secret=[redacted]&api_key=[redacted]",
+		"mysql://h/?allowOldPasswords=1":       "mysql://h/?allowOldPasswords=1",
+		"Endpoint=sb://n/;SharedAccessKey=k=":  "Endpoint=sb://n/;SharedAccessKey=[redacted]",
+		"http://127.0.0.1:9000/lake/a@b.json":  "http://127.0.0.1:9000/lake/a@b.json",
 	} {
 		if got := s.Text(s.Text(text)); got != want {
 			t.Errorf("got %q, want %q", got, want)
