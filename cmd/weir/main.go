@@ -116,7 +116,7 @@ var usualLevels = map[string]string{"run": "info", "backfill": "info", "rescale"
 
 // accept is the last check of the command line.
 func (c *cli) accept(cmd *cobra.Command, _ []string) (err error) {
-	if err := cmd.ValidateRequiredFlags(); err != nil {
+	if err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
 		return err
 	}
 	if c.logLevel == "" {

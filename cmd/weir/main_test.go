@@ -17,21 +17,22 @@ import (
 func TestBadUsage(t *testing.T) {
 	const example = "../../examples/speeding/speeding.yaml"
 	for line, want := range map[string]string{
-		"rnu":                                "run",
-		"run":                                "give one pipeline file",
-		"run missing.yaml":                   "no such file",
-		"run FILE --onec":                    "unknown flag",
-		"run FILE --log-level loud":          "debug, info, warn or error",
-		"run FILE --once --standby":          "only replica",
-		"run FILE --max-rows -1":             "negative",
-		"run FILE --listen 4780":             "HOST:PORT",
-		"checkpoint FILE":                    "show, list or dump",
-		"checkpoint dump FILE":               `"query" not set`,
-		"checkpoint dump FILE --query x":     "choose from top_speed",
-		"seek FILE --source ride --to 0=1":   `did you mean "rides"`,
-		"seek FILE --source rides --to noon": "earliest, latest",
-		"reset FILE --query=":                "--query is empty",
-		"test FILE":                          "this is a pipeline",
+		"rnu":                                     "run",
+		"run":                                     "give one pipeline file",
+		"run missing.yaml":                        "no such file",
+		"run FILE --onec":                         "unknown flag",
+		"run FILE --log-level loud":               "debug, info, warn or error",
+		"run FILE --once --standby":               "only replica",
+		"run FILE --max-rows -1":                  "negative",
+		"run FILE --listen 4780":                  "HOST:PORT",
+		"checkpoint FILE":                         "show, list or dump",
+		"checkpoint dump FILE":                    `"query" not set`,
+		"checkpoint dump FILE --query x":          "choose from top_speed",
+		"seek FILE --source ride --to 0=1":        `did you mean "rides"`,
+		"seek FILE --source rides --to noon":      "earliest, latest",
+		"reset FILE --query=":                     "--query is empty",
+		"schema FILE --source rides --format csv": "none of the others",
+		"test FILE":                               "this is a pipeline",
 	} {
 		_, stderr := weir(t, 2, strings.Fields(strings.Replace(line, "FILE", example, 1))...)
 		contains(t, stderr, want)
