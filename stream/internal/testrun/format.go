@@ -10,8 +10,14 @@ import (
 	"github.com/weirstream/weir/stream/internal/assemble"
 )
 
-// rawValues holds the first byte of each message that a test gave as raw text.
+// rawValues holds the first byte of each value or key that a test gave as raw text.
 type rawValues map[*byte]bool
+
+func (r rawValues) add(value []byte) {
+	if len(value) > 0 {
+		r[&value[0]] = true
+	}
+}
 
 func (r rawValues) has(value []byte) bool { return len(value) == 0 || r[&value[0]] }
 

@@ -17,8 +17,8 @@ type input struct {
 	// record lacks its offset, and unless timed is set its timestamp.
 	record formats.Record
 	timed  bool
-	// raw tells that the value is text in the source's own format, and not fields as JSON.
-	raw bool
+	// raw and rawKey tell that the value and the key are text in the source's own formats, and not fields as JSON.
+	raw, rawKey bool
 }
 
 var recordParts = []string{"_key", "_value", "_headers", "_partition", "_timestamp"}
@@ -33,6 +33,9 @@ func (t *test) parseInput(source string, row *options.Node) (input, error) {
 	}
 	fields := row.Without(recordParts...)
 	in.record.Key, in.record.Value = bytesOf(row.Get("_key")), appendJSON(nil, fields)
+	if key := row.Get("_key"); key != nil {
+		in.rawKey = key.Kind() == options.Scalar
+	}
 	if raw := row.Get("_value"); raw != nil {
 		if len(fields.Children()) > 0 {
 			return in, raw.KeyErrorf("_value stands for the whole message, so the row cannot have fields too")

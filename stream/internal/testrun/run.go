@@ -173,8 +173,11 @@ func (r *trial) play(ctx context.Context, s step) error {
 		if record.Offset = int64(len(*records)); !in.timed {
 			record.Timestamp = r.now.UnixMicro()
 		}
-		if in.raw && len(record.Value) > 0 {
-			r.raw[&record.Value[0]] = true
+		if in.raw {
+			r.raw.add(record.Value)
+		}
+		if in.rawKey {
+			r.raw.add(record.Key)
 		}
 		*records = append(*records, record)
 	}

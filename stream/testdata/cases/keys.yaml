@@ -128,3 +128,14 @@ steps:
         - {t: 9, step: 100, i: 2, total: 300, two: 300, near: 2}
       forgetful: [{t: 4, before: 1}, {t: 4, before: 4}, {t: 9, before: null}]
       growth: [{more: -89}, {more: 204}]
+---
+name: a key that is given as text is read by the source's key_format
+pipeline:
+  sources:
+    e: {schema: n INT, key_format: csv, key_schema: "shop STRING, till INT"}
+  queries:
+    q: {sql: "SELECT _key.shop AS shop, _key.till AS till, n FROM e"}
+steps:
+  - send: {e: [{n: 1, _key: "oslo,2"}, {n: 2, _key: {shop: bergen, till: 3}}]}
+    expect:
+      q: [{shop: oslo, till: 2, n: 1}, {shop: bergen, till: 3, n: 2}]
