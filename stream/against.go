@@ -40,10 +40,14 @@ func (p *Pipeline) described(a *assemble.Assembly) engine.Config {
 		}
 		cfg.Sources[i].Connector = d
 		fmt.Fprintf(hash, "%q %q\n", d.Topics, s.Setting("pattern"))
+		if stream := s.Setting("stream"); stream != "" {
+			fmt.Fprintf(hash, "%q\n", stream)
+		}
 	}
 	for _, s := range p.config.Sinks {
 		fmt.Fprintf(hash, "%q %q %q\n", s.Type, s.Setting("topic"), s.Setting("table"))
-		if s.Type == "files" {
+		// Other URLs may hold a password, which replicas change in turn.
+		if s.Type == "files" || s.Type == "delta" || s.Type == "hive" {
 			fmt.Fprintf(hash, "%q\n", s.Setting("url"))
 		}
 	}
