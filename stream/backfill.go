@@ -172,6 +172,9 @@ func (b *Backfill) Forget(ctx context.Context) error {
 
 func (b *Backfill) prepare(ctx context.Context) (_ *assemble.Assembly, cfg engine.Config, _ *BackfillPlan, err error) {
 	p := b.variant
+	if err := p.readSettings(); err != nil {
+		return nil, cfg, nil, err
+	}
 	a, err := p.assemble(ctx, true)
 	if err != nil {
 		return nil, cfg, nil, err

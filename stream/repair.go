@@ -101,6 +101,9 @@ type ReplayOptions struct {
 // exactly once. The pipeline must be stopped. One that fails again becomes a new reject.
 func (p *Pipeline) Replay(ctx context.Context, o ReplayOptions) (err error) {
 	defer p.finish(&err)
+	if err := p.readSettings(); err != nil {
+		return err
+	}
 	a, err := p.assemble(ctx, true)
 	if err != nil {
 		return err

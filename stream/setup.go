@@ -61,6 +61,9 @@ func (p *Pipeline) Setup(ctx context.Context) (err error) {
 }
 
 func (p *Pipeline) eachProvisioner(ctx context.Context, visit func(connectors.Provisioner) error) error {
+	if err := p.readSettings(); err != nil {
+		return err
+	}
 	a, err := p.assemble(ctx, true)
 	if err != nil {
 		return err

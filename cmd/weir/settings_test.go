@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 func TestSettingsChangeARunningPipeline(t *testing.T) {
@@ -32,4 +34,17 @@ sinks: {lake: {from: orders, type: files, url: out, format: json, rollover: {tim
 	run.stderr.await(t, "keeps its last good values")
 	_, message = weir(t, statusUsage, "settings", s.file)
 	contains(t, message, "lake.yaml:1", "expected a time")
+}
+
+func TestSetupAndBackfillReadTheSettings(t *testing.T) {
+	s := newSite(t, "settings: {dir: settings}\nsources: {in: {type: kafka, topic: in, schema: n INT}}\nsinks: {out: {from: in, type: console}}\n")
+	must(t, os.Mkdir(filepath.Join(filepath.Dir(s.file), "settings"), 0o700))
+	s.writeFile("settings/defaults.yaml", "topic: {replication: 5}")
+	stdout, _ := weir(t, statusDone, "setup", s.file, "--print")
+	contains(t, stdout, "--replication-factor 5")
+
+	s.writeFile("settings/defaults.yaml", "log_level: data")
+	s.sendRecords(&kgo.Record{Value: []byte(`{"n": 7}`), Timestamp: newYear})
+	_, stderr := s.backfill(statusDone, 0, 1)
+	contains(t, stderr, "DATA")
 }
