@@ -130,11 +130,9 @@ func (p *Pipeline) describe(a *assemble.Assembly) *Description {
 		return d
 	}
 	for _, q := range planned.Queries {
-		query := QueryDescription{Name: q.Name, Mode: q.Mode.String(), Schema: columnsOf(q.Schema), Unused: q.Unused}
-		for _, step := range q.Steps {
-			query.Steps = append(query.Steps, p.secrets.Text(step))
-		}
-		d.Queries = append(d.Queries, query)
+		d.Queries = append(d.Queries, QueryDescription{
+			Name: q.Name, Mode: q.Mode.String(), Steps: p.hideEach(q.Steps), Schema: columnsOf(q.Schema), Unused: q.Unused,
+		})
 	}
 	for i, s := range a.Sinks {
 		promise := a.Engine.Sinks[i].Connector.Describe()

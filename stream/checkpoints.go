@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -23,7 +24,7 @@ type Checkpoint struct {
 	Epoch  int64     `json:"epoch"`
 	Writer string    `json:"writer,omitempty"`
 	Time   time.Time `json:"time,omitzero"`
-	// Content is all that it holds, in the stored format's own terms.
+	// Content is all that it holds, in the stored format's own terms, less the file's secrets.
 	Content json.RawMessage `json:"content"`
 }
 
@@ -46,9 +47,24 @@ func (p *Pipeline) Checkpoints(ctx context.Context) (list []Checkpoint, err erro
 		if err != nil {
 			return nil, fmt.Errorf("checkpoint %q: %w", key, err)
 		}
-		list = append(list, Checkpoint{key, len(stored[key]), progress.Epoch, progress.Writer, progress.Time, content})
+		list = append(list, Checkpoint{key, len(stored[key]), progress.Epoch, progress.Writer, progress.Time, p.hideInJSON(content)})
 	}
 	return list, nil
+}
+
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+// hideInJSON hides the secrets in each string, since an operator is stored under the text of its keys and aggregates.
+// Searching the whole text would miss a secret that is escaped, and could mask a number.
+func (p *Pipeline) hideInJSON(content []byte) []byte {
+	return jsonString.ReplaceAllFunc(content, func(quoted []byte) []byte {
+		var text string
+		_ = json.Unmarshal(quoted, &text) // the content has been parsed whole
+		if hidden := p.secrets.Text(text); hidden != text {
+			quoted, _ = json.Marshal(hidden)
+		}
+		return quoted
+	})
 }
 
 // compareKeys puts shard/2 before shard/10.

@@ -118,6 +118,10 @@ func (p *Pipeline) checkRun(o RunOptions) error {
 		return invalidf("--once and --drain run as the only replica, so they cannot go with --standby")
 	case o.Standby && !p.config.KafkaLog():
 		return invalidf("--standby needs commits in Kafka; with state.checkpoints one replica runs at a time")
+	case o.StateDir != "":
+		if err := p.config.State.CheckDir(o.StateDir); err != nil {
+			return invalidf("--state-dir %s: %w", o.StateDir, err)
+		}
 	}
 	return nil
 }
@@ -206,6 +210,10 @@ func (p *Pipeline) Status() Status {
 	}
 	for i, bad := range status.BadSettings {
 		status.BadSettings[i].Error = p.secrets.Text(bad.Error)
+	}
+	status.Graph = slices.Clone(status.Graph)
+	for i, node := range status.Graph {
+		status.Graph[i].Steps = p.hideEach(node.Steps)
 	}
 	return monitor.Complete(status, p.secrets.Text)
 }

@@ -136,4 +136,12 @@ func (p *Pipeline) finish(err *error) {
 	*err = p.secrets.Error(*err)
 }
 
+// hideEach returns the texts without their secrets, and leaves the originals as they are.
+func (p *Pipeline) hideEach(texts []string) (hidden []string) {
+	for _, text := range texts {
+		hidden = append(hidden, p.secrets.Text(text))
+	}
+	return hidden
+}
+
 func isMistake(err error) bool { return errors.As(err, new(*options.Error)) }

@@ -85,6 +85,9 @@ func TestLoadRefusesMistakes(t *testing.T) {
 		{"sinks:", "state: {shards: 0}\nsinks:", `:15:17: .*shards`},
 		{"sinks:", "state: {checkpoints: \"ftp://x/y\"}\nsinks:", `:15:22: state.checkpoints: `},
 		{"sinks:", "admin: {listen: \"0.0.0.0:4780\"}\nsinks:", `:15:17: .*admin.token`},
+		{"sinks:", "state: {dir: data, checkpoints: data/commits}\nsinks:", `:15:14: .*may be wiped`},
+		{"sinks:", "state: {dir: /data, checkpoints: \"file:///data/\"}\nsinks:", `:15:14: .*may be wiped`},
+		{"sinks:", "admin: {advertise: \"http://east\"}\nsinks:", `:15:20: .*HOST or HOST:PORT`},
 		{"sinks:", "---\nsinks:", `one pipeline`},
 		{`kafka: {brokers: ["127.0.0.1:1"]}`, "", `:4:3: .*state: \{checkpoints`},
 		{`["127.0.0.1:1"]`, `["${WEIR_UNSET}"]`, `:2:20: .*WEIR_UNSET is not set`},
@@ -93,6 +96,18 @@ func TestLoadRefusesMistakes(t *testing.T) {
 		if !errors.Is(err, stream.ErrInvalid) || !regexp.MustCompile(c.want).MatchString(err.Error()) {
 			t.Errorf("%q: got %v\nwant %s", c.new, err, c.want)
 		}
+	}
+}
+
+func TestAStateDirectoryGivenToRunCannotHoldTheCheckpoints(t *testing.T) {
+	path := write(t, "name: p\nsources: {in: {type: files, url: ., glob: none.jsonl, schema: n INT}}\nsinks: {out: {from: in, type: console}}")
+	p, err := stream.Load(path, everything())
+	if err != nil {
+		t.Fatal(err)
+	}
+	err = p.Run(t.Context(), stream.RunOptions{StateDir: filepath.Dir(path), Listen: "off", Once: true})
+	if !errors.Is(err, stream.ErrInvalid) || !strings.Contains(err.Error(), "may be wiped") {
+		t.Errorf("got %v", err)
 	}
 }
 

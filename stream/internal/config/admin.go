@@ -1,6 +1,7 @@
 package config
 
 import (
+	"strings"
 	"time"
 
 	"github.com/weirstream/weir/formats"
@@ -42,6 +43,8 @@ func (a Admin) check(root *options.Node) error {
 	switch q := a.Query; {
 	case len(a.Name) > 253:
 		return root.Errorf("admin.name", "a name has at most 253 bytes")
+	case strings.ContainsAny(a.Advertise, "/@ "):
+		return root.Errorf("admin.advertise", "write HOST or HOST:PORT, and no URL; admin.tls chooses the scheme")
 	case a.GoneFor < 0:
 		return root.Errorf("admin.gone_for", "this cannot be negative")
 	case q.Timeout < time.Millisecond || q.Timeout > time.Hour:

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -97,8 +98,24 @@ func (p *Pipeline) placeState() error {
 		s.Checkpoints = p.Name + "-checkpoints"
 	}
 	s.Checkpoints = blob.Resolve(s.Checkpoints, p.Node)
-	if filepath.Clean(s.Dir) == filepath.Clean(s.Checkpoints) {
-		return p.Node.Errorf("state.dir", "this directory may be wiped at any time, so state.checkpoints needs another")
+	if err := s.CheckDir(s.Dir); err != nil {
+		return p.Node.Errorf("state.dir", "%w", err)
+	}
+	return nil
+}
+
+// CheckDir refuses a state directory that holds the checkpoints, which are the only durable copy of the state.
+func (s State) CheckDir(dir string) error {
+	commits := strings.TrimPrefix(s.Checkpoints, "file://")
+	if !filepath.IsAbs(commits) {
+		return nil
+	}
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return err
+	}
+	if inside, err := filepath.Rel(dir, commits); err == nil && filepath.IsLocal(inside) {
+		return fmt.Errorf("this directory may be wiped at any time, and holds state.checkpoints, %s; put the two side by side", commits)
 	}
 	return nil
 }
