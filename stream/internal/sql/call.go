@@ -30,9 +30,9 @@ func (p *parser) call() Expr {
 	case t.key == "EXTRACT" && p.ahead(1).key == "FROM":
 		call.Args = []Expr{p.word()}
 		p.take()
-		call.Args = append(call.Args, p.value())
+		call.Args = append(call.Args, p.innerValue())
 	case t.key == "POSITION":
-		call.Args = []Expr{p.value()}
+		call.Args = []Expr{p.innerValue()}
 		for p.accept(",") || len(call.Args) == 1 && p.accept("IN") {
 			call.Args = append(call.Args, p.expr())
 		}
@@ -81,7 +81,7 @@ func (p *parser) arguments(call *Call) {
 	}
 	for i, key := range keywords {
 		if len(call.Args) == i+1 && p.accept(key) {
-			call.Args = append(call.Args, p.value())
+			call.Args = append(call.Args, p.innerValue())
 		}
 	}
 }
@@ -97,7 +97,7 @@ func (p *parser) trim(call *Call) {
 	}
 	if sided || len(call.Args) < 2 && p.is("FROM") {
 		p.expect("FROM")
-		call.Args = append(call.Args, p.value())
+		call.Args = append(call.Args, p.innerValue())
 	}
 }
 
@@ -195,7 +195,7 @@ func (p *parser) bound() Bound {
 	}
 	bound := Bound{Side: -1}
 	if !p.accept("UNBOUNDED") {
-		bound.Distance = p.value()
+		bound.Distance = p.innerValue()
 	}
 	if p.accept("FOLLOWING") {
 		bound.Side = 1

@@ -134,6 +134,12 @@ var synonyms = map[string]string{"==": "=", "<>": "!=", "!<": ">=", "!>": "<=", 
 
 func (p *parser) value() Expr { return p.binary(0) }
 
+// innerValue reads a value in brackets, which is a level of nesting.
+func (p *parser) innerValue() Expr {
+	defer p.nest()()
+	return p.value()
+}
+
 func (p *parser) binary(level int) Expr {
 	if level == len(levels) {
 		return p.unary()
@@ -163,7 +169,7 @@ func (p *parser) postfix(e Expr) Expr {
 	for {
 		switch at := p.peek().pos; {
 		case p.accept("["):
-			e = operator(at, "[]", e, p.value())
+			e = operator(at, "[]", e, p.innerValue())
 			p.expect("]")
 		case p.accept("."):
 			e = &Member{p.peek().pos, e, p.name("a field's name")}

@@ -66,6 +66,12 @@ func TestLimits(t *testing.T) {
 	for text, want := range map[string]string{
 		"SELECT '" + strings.Repeat("x", sql.MaxLength) + "'":            "the limit is",
 		"SELECT " + strings.Repeat("(", many):                            "levels deep",
+		"SELECT " + strings.Repeat("a[", many):                           "levels deep",
+		"SELECT " + strings.Repeat("position(", many):                    "levels deep",
+		"SELECT " + strings.Repeat("extract(DAY FROM ", many):            "levels deep",
+		"SELECT " + strings.Repeat("trim(FROM ", many):                   "levels deep",
+		"SELECT " + strings.Repeat("substr(a FROM ", many):               "levels deep",
+		"SELECT " + strings.Repeat("f() OVER (ROWS ", many):              "levels deep",
 		"SELECT " + strings.Repeat("NOT ", many):                         "levels deep",
 		"SELECT " + strings.Repeat("- ", many):                           "levels deep",
 		"SELECT a::" + strings.Repeat("ARRAY<", many):                    "levels deep",
