@@ -24,7 +24,8 @@ type output struct {
 type bound struct {
 	sql.Pos
 	expr function.Expr
-	name string
+	// table is empty for a field of a STRUCT, and for a column that USING has merged.
+	table, name string
 }
 
 func (b *binder) selectRows(s *sql.Select, order []sql.Order) relation {
@@ -152,10 +153,9 @@ func (s *scope) expandItems(items []sql.Item) (expanded []sql.Item) {
 
 func (s *scope) expandStar(star *sql.Star) []sql.Expr {
 	var columns []*bound
-	var tables []string
 	for i, c := range s.rows.visible {
 		if (!c.hidden || c.qualified && c.labels == nil && star.Of != nil) && (star.Of == nil || len(star.Of) == 1 && strings.EqualFold(star.Of[0], c.table)) {
-			columns, tables = append(columns, &bound{star.Pos, function.Column(i, c.Field), c.Name}), append(tables, c.table)
+			columns = append(columns, &bound{star.Pos, function.Column(i, c.Field), c.table, c.Name})
 		}
 	}
 	if columns == nil && star.Of != nil {
@@ -167,11 +167,11 @@ func (s *scope) expandStar(star *sql.Star) []sql.Expr {
 		columns = s.fieldsOf(star.Pos, s.bind(&sql.Name{Pos: star.Pos, Parts: star.Of}))
 	}
 	for _, name := range star.Except {
-		path := name.Parts
-		if len(path) > 1 && slices.ContainsFunc(tables, func(t string) bool { return strings.EqualFold(t, path[0]) }) {
-			path = path[1:]
+		table, path := "", name.Parts
+		if len(path) > 1 && slices.ContainsFunc(s.rows.visible, func(c attribute) bool { return strings.EqualFold(c.table, path[0]) }) {
+			table, path = path[0], path[1:]
 		}
-		columns = s.without(columns, name.Pos, path)
+		columns = s.without(columns, name.Pos, table, path)
 	}
 	if len(columns) == 0 {
 		s.fail(star.Pos, "* stands for no columns here; name those to select")
@@ -189,29 +189,50 @@ func (s *scope) fieldsOf(at sql.Pos, e function.Expr) (fields []*bound) {
 		s.fail(at, "only a table or a STRUCT has columns, and %s is %s", e, e.Type())
 	}
 	for _, f := range e.Type().Fields() {
-		fields = append(fields, &bound{at, s.field(at, e, f.Name), f.Name})
+		fields = append(fields, &bound{at, s.field(at, e, f.Name), "", f.Name})
 	}
 	return fields
 }
 
-// without removes a column, or a field at any depth inside one.
-func (s *scope) without(columns []*bound, at sql.Pos, path []string) []*bound {
-	var names []string
-	for i, c := range columns {
-		if names = append(names, c.name); !strings.EqualFold(c.name, path[0]) {
-			continue
-		}
-		if len(path) == 1 {
-			return slices.Delete(columns, i, i+1)
-		}
-		var args []function.Expr
-		for _, f := range s.without(s.fieldsOf(at, c.expr), at, path[1:]) {
-			args = append(args, function.Text(f.name), f.expr)
-		}
-		// As in Spark, a struct that was NULL becomes one of NULLs.
-		columns[i] = &bound{c.Pos, s.apply(at, "named_struct", args...), c.name}
-		return columns
+// without removes a column, or a field at any depth inside one. The table may be empty.
+func (s *scope) without(columns []*bound, at sql.Pos, table string, path []string) []*bound {
+	i := s.excepted(columns, at, table, path[0])
+	if len(path) == 1 {
+		return slices.Delete(columns, i, i+1)
 	}
-	s.fail(at, "there is no column %s to leave out%s", path[0], suggestOrList(path[0], "columns", names))
-	return nil
+	c := columns[i]
+	var args []function.Expr
+	for _, f := range s.without(s.fieldsOf(at, c.expr), at, "", path[1:]) {
+		args = append(args, function.Text(f.name), f.expr)
+	}
+	// As in Spark, a struct that was NULL becomes one of NULLs.
+	columns[i] = &bound{c.Pos, s.apply(at, "named_struct", args...), c.table, c.name}
+	return columns
+}
+
+// excepted finds the one column that a name in EXCEPT stands for. One that USING has merged goes by either table's name.
+func (s *scope) excepted(columns []*bound, at sql.Pos, table, name string) int {
+	var names []string
+	var own, merged []int
+	for i, c := range columns {
+		switch names = append(names, c.name); {
+		case !strings.EqualFold(c.name, name):
+		case table == "" || strings.EqualFold(c.table, table):
+			own = append(own, i)
+		case c.table == "":
+			merged = append(merged, i)
+		}
+	}
+	if own == nil {
+		own = merged
+	}
+	switch {
+	case own == nil && table != "" && indexOfName(names, name) >= 0:
+		s.fail(at, "there is no column %s.%s to leave out; check the table's name", table, name)
+	case own == nil:
+		s.fail(at, "there is no column %s to leave out%s", name, suggestOrList(name, "columns", names))
+	case len(own) > 1:
+		s.fail(at, "%s could be either of two columns; put its table's name before it, or rename one", name)
+	}
+	return own[0]
 }
