@@ -128,3 +128,11 @@ func TestPlansThatWouldExplodeAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestATypeCannotDoubleWithoutEnd(t *testing.T) {
+	const levels = 40
+	text := strings.Repeat("SELECT struct(a AS x, a AS y) AS a FROM (", levels) + "SELECT 1 AS a" + strings.Repeat(")", levels)
+	if _, err := Prepare(text, Options{}); err == nil || !strings.Contains(err.Error(), "more than 262144 fields") {
+		t.Errorf("got %v", err)
+	}
+}

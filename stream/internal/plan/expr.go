@@ -32,7 +32,11 @@ func (s *scope) bind(e sql.Expr) function.Expr {
 	case *sql.Case:
 		return s.caseOf(e)
 	case *sql.Call:
-		return s.call(e)
+		result := s.call(e)
+		if fieldsLeft(result.Type(), maxFields) < 0 {
+			s.fail(e.Pos, "the type of this has more than %d fields, with those of nested ones; keep fewer copies of a STRUCT in it", maxFields)
+		}
+		return result
 	case *sql.Star:
 		s.fail(e.Pos, "* can stand only in a select list or among a function's arguments")
 	case *sql.Lambda:
@@ -40,6 +44,17 @@ func (s *scope) bind(e sql.Expr) function.Expr {
 	}
 	s.fail(e.At(), "a subquery inside an expression is not supported; join with it, by SEMI JOIN for IN and EXISTS")
 	return nil
+}
+
+// fieldsLeft takes the fields of t, at any depth, from an allowance. It stops counting once that is below zero.
+func fieldsLeft(t column.Type, left int) int {
+	for _, f := range t.Fields() {
+		if left < 0 {
+			break
+		}
+		left = fieldsLeft(f.Type, left-1)
+	}
+	return left
 }
 
 func (s *scope) bindAll(exprs []sql.Expr) []function.Expr {

@@ -12,8 +12,9 @@ import (
 	"github.com/weirstream/weir/stream/internal/sql"
 )
 
-// A short text can name a huge plan by reading an alias or a CTE twice at each level. These bound it.
+// A short text can name a huge plan or type by reading an alias, a CTE or a column twice at each level. These bound it.
 const (
+	maxFields      = 1 << 18
 	maxExpressions = 1 << 20
 	maxSteps       = 20_000
 )
