@@ -171,6 +171,9 @@ func (r *run) rows(rel *plan.Relation, emit func(piece) error) error {
 			if p.Rows, failed = runner.Run(p.Rows, r.Now, nil); failed != nil {
 				return p.failure(failed)
 			}
+			if err := runner.Err(); err != nil {
+				return err
+			}
 			return next(p)
 		})
 		if err != nil {

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"time"
 
@@ -17,6 +18,7 @@ type Transform struct {
 }
 
 // stage is a running Transform. It leaves the rows that fail in its result, with NULLs, and notes them in the Runner.
+// Once it has set the Runner's outage, nothing may read its result.
 type stage func(r *Runner, in Rows) Rows
 
 // Pure reports whether the same rows always give the same result, as they do unless the clock or chance is read.
@@ -35,15 +37,27 @@ type Runner struct {
 	now      time.Time
 	failures []Failure
 	outage   error
+	// most is maxStepBytes. Tests make it small.
+	most     int64
 	readOnly bool
 	rows     []int32
 	sound    gatherer
 }
 
 // NewRunner returns a runner of t.
-func (t *Transform) NewRunner() *Runner { return &Runner{root: t.newStage()} }
+func (t *Transform) NewRunner() *Runner { return &Runner{root: t.newStage(), most: maxStepBytes} }
 
-// Err returns what kept a look-up from answering in the last Run, whose result is then void.
+// ErrWouldWrite is the Err of a read-only Runner whose rows have reached a dimension.
+var ErrWouldWrite = errors.New("its result joins a table with on_miss: insert, and a read must not add to that")
+
+// NewReadOnlyRunner returns a runner of t that changes no table.
+func (t *Transform) NewReadOnlyRunner() *Runner {
+	r := t.NewRunner()
+	r.readOnly = true
+	return r
+}
+
+// Err returns why the last Run is void, and gave no rows: a look-up did not answer, or a step would have made too much.
 func (r *Runner) Err() error { return r.outage }
 
 // Run transforms rows. A column of in may be nil if nothing reads it, and so may one of the result.
@@ -52,6 +66,9 @@ func (r *Runner) Err() error { return r.outage }
 func (r *Runner) Run(in Rows, now time.Time, failed []Failure) (Rows, []Failure) {
 	r.now, r.failures, r.outage = now, r.failures[:0], nil
 	out := r.root(r, in)
+	if r.outage != nil {
+		return Rows{Batch: &column.Batch{}}, failed
+	}
 	if len(r.failures) == 0 {
 		return out, failed
 	}
@@ -77,36 +94,6 @@ func (r *Runner) eval(e *function.Evaluator, in Rows) *column.Vector {
 		r.failures = append(r.failures, Failure{Origin: in.Origins[f.Row], Err: f.Err})
 	}
 	return values
-}
-
-// gatherer copies chosen rows into memory of its own.
-type gatherer struct {
-	batch   column.Batch
-	origins []int32
-}
-
-// gather copies the columns flagged in keep, or all that there are if it is nil.
-func (g *gatherer) gather(in Rows, keep []bool, rows []int32) Rows {
-	if g.batch.Columns == nil {
-		g.batch.Columns = make([]*column.Vector, len(in.Columns))
-	}
-	g.batch.Schema, g.batch.Rows = in.Schema, len(rows)
-	for i, from := range in.Columns {
-		if from == nil || keep != nil && !keep[i] {
-			g.batch.Columns[i] = nil
-			continue
-		}
-		if g.batch.Columns[i] == nil {
-			g.batch.Columns[i] = column.NewVector(from.Type())
-		}
-		g.batch.Columns[i].Reset()
-		g.batch.Columns[i].AppendRows(from, rows)
-	}
-	g.origins = g.origins[:0]
-	for _, row := range rows {
-		g.origins = append(g.origins, in.Origins[row])
-	}
-	return Rows{&g.batch, g.origins}
 }
 
 // NewFilter keeps the rows for which a BOOLEAN condition holds. Only the columns flagged in keep are sure to come along.
@@ -161,6 +148,11 @@ func Chain(first, second *Transform) *Transform {
 	}
 	return &Transform{impure: first.impure || second.impure, start: func() stage {
 		a, b := first.start(), second.start()
-		return func(r *Runner, in Rows) Rows { return b(r, a(r, in)) }
+		return func(r *Runner, in Rows) Rows {
+			if in = a(r, in); r.outage != nil {
+				return in
+			}
+			return b(r, in)
+		}
 	}}
 }

@@ -103,8 +103,7 @@ func (d *dimensionStage) run(r *Runner, in Rows) Rows {
 	}
 	switch {
 	case r.outage != nil:
-		d.members.Reset()
-		return withColumns(d.out, d.left.gather(in, d.Keep, nil), d.members.Columns...)
+		return in
 	case given.Rows == in.Rows:
 		return withColumns(d.out, in, d.members.Columns...)
 	case !d.Left:

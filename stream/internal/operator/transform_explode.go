@@ -7,9 +7,11 @@ import (
 	"github.com/weirstream/weir/stream/internal/function"
 )
 
-// maxExplodedBytes bounds the copies made of one row's other columns. Without it a record
-// of a megabyte that selects its own long array would ask for a hundred gigabytes.
+// maxExplodedBytes bounds the copies made of one record's other columns. Without it a record of a megabyte that selects
+// its own long array would ask for a hundred gigabytes, and so would a far smaller one that goes through two generators.
 const maxExplodedBytes = 64 << 20
+
+var errExploded = fmt.Errorf("exploding this row would copy more than %d MiB of its other columns; select fewer of them", maxExplodedBytes>>20)
 
 // ExplodeSpec describes a step that gives a row for each element of an array or entry of a map.
 type ExplodeSpec struct {
@@ -52,18 +54,29 @@ func (e *explodeStage) run(r *Runner, in Rows) Rows {
 	values := r.eval(e.evaluator, in)
 	e.rows = e.rows[:0]
 	e.out.Reset()
+	copied := 0
 	for row := range in.Rows {
+		if row > 0 && in.Origins[row] != in.Origins[row-1] {
+			copied = 0
+		}
+		if copied > maxExplodedBytes {
+			continue
+		}
 		from, to := values.Span(row)
 		if values.IsNull(row) {
 			to = from
 		}
-		if err := e.check(in, row, to-from); err != nil {
-			r.failures = append(r.failures, Failure{Origin: in.Origins[row], Err: err})
+		const few = 8
+		if to-from > few {
+			copied += (to - from) * rowBytes(in, e.Keep, row)
+		}
+		if copied > maxExplodedBytes {
+			r.failures = append(r.failures, Failure{Origin: in.Origins[row], Err: errExploded})
 		} else if to > from || e.Outer {
 			e.add(row, values, from, to)
 		}
 	}
-	parents := e.parents.gather(in, e.Keep, e.rows)
+	parents := e.parents.gather(in, e.Keep, r.copyable(in, e.Keep, e.rows))
 	copy(e.out.Columns[:e.width], parents.Columns)
 	e.out.Rows = parents.Rows
 	return Rows{e.out, parents.Origins}
@@ -86,43 +99,4 @@ func (e *explodeStage) add(row int, values *column.Vector, from, to int) {
 			}
 		}
 	}
-}
-
-func (e *explodeStage) check(in Rows, row, copies int) error {
-	const few = 8
-	if copies <= few {
-		return nil
-	}
-	size := 0
-	for i, v := range in.Columns[:e.width] {
-		if e.Keep[i] {
-			size += rangeBytes(v, row, row+1)
-		}
-	}
-	if size*copies > maxExplodedBytes {
-		return fmt.Errorf("exploding this row would copy its %d bytes %d times, past the limit of %d MiB; select fewer of its columns",
-			size, copies, maxExplodedBytes>>20)
-	}
-	return nil
-}
-
-// rangeBytes returns about how much memory the rows [from, to) take.
-func rangeBytes(v *column.Vector, from, to int) int {
-	if from == to {
-		return 0
-	}
-	size := 8 * (to - from)
-	switch v.Type().Kind() {
-	case column.String, column.Binary:
-		for row := from; row < to; row++ {
-			size += len(v.Bytes(row))
-		}
-	case column.Array, column.Map:
-		from, _ = v.Span(from)
-		_, to = v.Span(to - 1)
-	}
-	for i := range v.Type().Fields() {
-		size += rangeBytes(v.Child(i), from, to)
-	}
-	return size
 }

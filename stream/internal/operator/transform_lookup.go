@@ -126,6 +126,9 @@ func (l *lookupStage) run(r *Runner, in Rows) Rows {
 	for i := range r.failures[before:] {
 		r.failures[before+i].Origin = in.Origins[r.failures[before+i].Origin]
 	}
+	if r.copyable(in, l.Keep, l.owners); r.outage != nil {
+		return in
+	}
 	return l.result(in)
 }
 
@@ -143,9 +146,16 @@ func (l *lookupStage) find(r *Runner, in, keys Rows) {
 		hits[i] = keys.Origins[hit]
 	}
 	found := l.then(r, Rows{l.found, hits})
+	if !r.holds(int64(l.matches.Size()) + int64(found.Size())) {
+		return
+	}
 	var holds *column.Vector
 	if l.condition != nil {
-		holds = r.eval(l.condition, withColumns(l.pairs, l.left.gather(in, l.tested, found.Origins), found.Columns...))
+		left := l.left.gather(in, l.tested, r.copyable(in, l.tested, found.Origins))
+		if r.outage != nil {
+			return
+		}
+		holds = r.eval(l.condition, withColumns(l.pairs, left, found.Columns...))
 	}
 	l.picked = l.picked[:0]
 	for i, row := range found.Origins {

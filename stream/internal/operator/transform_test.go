@@ -1,12 +1,14 @@
 package operator
 
 import (
+	"errors"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/weirstream/weir/formats/column"
 	"github.com/weirstream/weir/stream/internal/function"
+	"github.com/weirstream/weir/window"
 )
 
 // transformInput returns rows of n, the row's number; list, which holds n twice; and absent, which is nil.
@@ -89,6 +91,40 @@ func TestTransformReusesItsMemory(t *testing.T) {
 	for count, want := range [][]int64{nil, nil, nil, {-2, 2, 2}, {-2, 2, 2, -3, 3, 3}} {
 		if out, _ := runner.Run(transformInput(count), time.Time{}, nil); !slices.Equal(out.Columns[0].Int64s(), want) || len(out.Origins) != len(want) {
 			t.Errorf("%d rows gave %v from %v, want %v", count, out.Columns[0].Int64s(), out.Origins, want)
+		}
+	}
+}
+
+func TestAStepThatWouldMakeTooMuchVoidsTheRun(t *testing.T) {
+	in := transformInput(100)
+	n, list := function.Column(0, in.Schema[0]), function.Column(1, in.Schema[1])
+	after := func(more ...column.Field) column.Schema { return append(slices.Clone(in.Schema), more...) }
+	keep := []bool{true, true, false, false, false}
+	sliding, err := window.Sliding(2*time.Second, time.Second, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	at := column.Field{Name: "at", Type: column.Timestamp.Type()}
+	twoRows := Constants{Rows: transformInput(2).Batch}
+	index, err := twoRows.Index(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, twice := range map[string]*Transform{
+		"generator": NewExplode(ExplodeSpec{Schema: after(in.Schema[0], in.Schema[0]), Keep: keep, Collection: list}),
+		"window":    NewLabel(after(column.Field{Type: column.StructOf(at, at)}), keep, sliding, function.Integer(column.Timestamp, 0), false),
+		"union":     NewUnion(in.Schema, keep[:3], []*Transform{nil, nil}),
+		"look-up": NewLookup(LookupSpec{
+			Schema: after(in.Schema...), Width: 3, Keep: append(keep, false), Index: index, Table: in.Schema, Read: make([]bool, 3),
+		}),
+	} {
+		runner := Chain(twice, NewProject(in.Schema[:1], []function.Expr{n})).NewRunner()
+		runner.most = int64(in.Size()) * 3 / 2
+		if out, failed := runner.Run(in, time.Time{}, nil); !errors.Is(runner.Err(), errStepSize) || out.Rows != 0 || failed != nil {
+			t.Errorf("%s: gave %d rows, the failures %v and the error %v", name, out.Rows, failed, runner.Err())
+		}
+		if out, _ := runner.Run(transformInput(10), time.Time{}, nil); runner.Err() != nil || out.Rows != 20 {
+			t.Errorf("%s: a smaller batch then gave %d rows and the error %v", name, out.Rows, runner.Err())
 		}
 	}
 }

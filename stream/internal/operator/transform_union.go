@@ -40,6 +40,9 @@ func (u *unionStage) run(r *Runner, in Rows) Rows {
 	u.origins = u.origins[:0]
 	for _, branch := range u.branches {
 		out := branch(r, in)
+		if !r.holds(int64(u.all.Size()) + int64(out.Size())) {
+			return out
+		}
 		u.all.AppendRange(out.Batch, 0, out.Rows)
 		u.origins = append(u.origins, out.Origins...)
 	}

@@ -222,6 +222,7 @@ func (b *binder) constants(at sql.Pos, n *node) *column.Batch {
 			if failed != nil {
 				b.fail(at, "the constants in this join: %v", failed[0].Err)
 			}
+			b.check(at, runner.Err())
 			all.AppendRange(out.Batch, 0, out.Rows)
 			if b.constantRows += out.Rows; b.constantRows > maxConstantRows || all.Size() > maxConstantBytes {
 				b.fail(at, "the constants in this query's joins take more than %d rows or %d MiB; put them in a file under tables", maxConstantRows, maxConstantBytes>>20)
