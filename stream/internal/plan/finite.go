@@ -40,14 +40,22 @@ type Relation struct {
 
 // BuildFinite plans one query over tables that end. An error is an *sql.Error.
 func BuildFinite(text string, tables []Table, location *time.Location) (*Relation, error) {
-	root, err := bindFinite(text, tables, location)
+	root, err := bindFinite(text, tables, location, new(string))
 	if err != nil {
 		return nil, errors.Unwrap(err)
 	}
 	return relationOf(root), nil
 }
 
-func bindFinite(text string, tables []Table, location *time.Location) (root *node, err error) {
+// FirstUnknown returns the first table that a finite query reads and that is not among these.
+// It returns "" if there is none, or if a mistake comes first.
+func FirstUnknown(text string, tables []Table, location *time.Location) (unknown string) {
+	_, _ = bindFinite(text, tables, location, &unknown)
+	return unknown
+}
+
+// bindFinite sets unknown if it fails for want of a table.
+func bindFinite(text string, tables []Table, location *time.Location, unknown *string) (root *node, err error) {
 	defer catch(&err)
 	b := &binder{graph: &graph{zone: zoneOf(location)}, env: function.Env{Location: location}, text: text, finite: true}
 	for _, t := range tables {
@@ -56,6 +64,7 @@ func bindFinite(text string, tables []Table, location *time.Location) (root *nod
 	b.table = func(name *sql.TableName) *node {
 		i := indexOfName(b.tables, name.Name)
 		if i < 0 {
+			*unknown = name.Name
 			return nil
 		}
 		return b.add(&node{kind: scanNode, name: tables[i].Name, columns: plainAttributes(tables[i].Schema)})
