@@ -6,11 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/weirstream/weir/formats/column"
 	"github.com/weirstream/weir/stream/internal/function"
 	"github.com/weirstream/weir/stream/internal/function/aggregate"
+	"github.com/weirstream/weir/stream/internal/operator/packed"
 	"github.com/weirstream/weir/window"
 )
 
@@ -45,6 +44,14 @@ func (c AggregateCall) String() string {
 		return c.Call.String()
 	}
 	return fmt.Sprintf("%s FILTER (%s)", c.Call, c.Filter)
+}
+
+// Check refuses a call that cannot run.
+func (c AggregateCall) Check() error {
+	if c.Filter != nil && c.Filter.Type().Kind() != column.Boolean && c.Filter.Type().Kind() != column.Null {
+		return fmt.Errorf("FILTER needs a BOOLEAN, and %s is %s", c.Filter, c.Filter.Type())
+	}
+	return nil
 }
 
 // Aggregate is the Stateful operator of a GROUP BY. It emits the window's start and end if there is
@@ -82,15 +89,10 @@ func NewAggregate(spec AggregateSpec) (*Aggregate, error) {
 		a.schema = append(a.schema, column.Field{Name: key.String(), Type: key.Type()})
 	}
 	for _, c := range spec.Calls {
-		if c.Filter != nil && c.Filter.Type().Kind() != column.Boolean && c.Filter.Type().Kind() != column.Null {
-			return nil, fmt.Errorf("FILTER needs a BOOLEAN, and %s is %s", c.Filter, c.Filter.Type())
+		if err := c.Check(); err != nil {
+			return nil, err
 		}
-		// Two calls can read alike, as when their columns share a name, and still need a state each.
-		tag := xxh3.HashString(c.String())
-		for slices.Contains(a.tags, tag) {
-			tag++
-		}
-		a.tags = append(a.tags, tag)
+		a.tags = packed.AppendTag(a.tags, c.String())
 		a.schema = append(a.schema, column.Field{Name: c.Call.Name, Type: c.Call.Type})
 	}
 	return a, nil
@@ -136,4 +138,15 @@ func (a *Aggregate) NoRows() *column.Batch {
 	}
 	rows.Rows = 1
 	return rows
+}
+
+// Closes reports whether the watermark closes its groups.
+func (a *Aggregate) Closes() bool { return a.closes }
+
+// Whole returns its windows if it emits each of them once, when it is whole, and otherwise nil.
+func (a *Aggregate) Whole() *AggregateWindow {
+	if a.spec.Mode != Append {
+		return nil
+	}
+	return a.spec.Window
 }

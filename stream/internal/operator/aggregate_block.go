@@ -123,14 +123,7 @@ func (w *blockWriter) appendSection(s span, keys *packed.Keys, t *groupTable, id
 		key := keys.At(int(id))
 		b = packed.AppendBytes(b, key[:len(key)-w.trim])
 	}
-	b = binary.AppendUvarint(b, uint64(len(t.states)))
-	for i, state := range t.states {
-		b = binary.LittleEndian.AppendUint64(b, w.op.tags[i])
-		at := len(b)
-		b = state.Encode(binary.LittleEndian.AppendUint64(b, 0), ids)
-		binary.LittleEndian.PutUint64(b[at:], uint64(len(b)-at-8))
-	}
-	w.block = b
+	w.block = packed.AppendColumns(b, w.op.tags, func(b []byte, i int) []byte { return t.states[i].Encode(b, ids) })
 }
 
 // section is the part of a block that has groups of one span.
@@ -185,13 +178,7 @@ func (a *Aggregate) readSection(r *packed.Reader, sec *section) {
 		}
 		sec.keys.Add(key)
 	}
-	sec.states = append(sec.states[:0], make([][]byte, len(a.tags))...)
-	for range r.Count() {
-		// A column with a tag that is not known belongs to a call that the query no longer has.
-		if i, state := slices.Index(a.tags, r.Uint64()), r.Take(r.Uint64()); i >= 0 {
-			sec.states[i] = state
-		}
-	}
+	sec.states, _ = r.Columns(sec.states, a.tags)
 	if sec.keys.Len() == 0 {
 		r.Fail()
 	}

@@ -9,10 +9,6 @@ import (
 	"github.com/weirstream/weir/window"
 )
 
-// ErrOvertaken tells that a block had rows for a window that was already closed, which means that a
-// watermark overtook them. Merge takes in everything else in such a block.
-var ErrOvertaken = errors.New("rows arrived for a window that was already closed")
-
 // aggregateProgress is how far emission has come. It is stored.
 //
 // Update and complete mode emit in rounds: one pass over the changed groups, or over all. The panes

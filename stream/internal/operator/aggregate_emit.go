@@ -1,8 +1,6 @@
 package operator
 
 import (
-	"slices"
-
 	"github.com/weirstream/weir/formats/column"
 	"github.com/weirstream/weir/stream/internal/operator/packed"
 	"github.com/weirstream/weir/window"
@@ -34,7 +32,7 @@ func (b *bucket) emit(watermark int64, out func(*column.Batch, []Failure) bool) 
 		}
 		// A batch ends with its round, so that none has a group twice.
 		roundEnded = b.op.spec.Mode != Append && !b.inRound
-		if (b.emitter.full() || roundEnded) && !b.emitter.flush(out) {
+		if (b.emitter.full() || roundEnded) && !b.emitter.Flush(out) {
 			return false
 		}
 	}
@@ -161,7 +159,7 @@ func (b *bucket) dump(e *emitter, room *groupTable, give func(*column.Batch, []F
 		view := b.combiner.whole(end, parts, room)
 		for row := 0; row < view.len() && b.err == nil; {
 			if row += e.add(view, row); e.full() {
-				e.flush(give)
+				e.Flush(give)
 			}
 		}
 	}
@@ -169,9 +167,8 @@ func (b *bucket) dump(e *emitter, room *groupTable, give func(*column.Batch, []F
 
 // emitter turns groups into batches of rows.
 type emitter struct {
+	Output
 	op           *Aggregate
-	rows         *column.Batch
-	failed       []Failure
 	ids, changed []int32
 }
 
@@ -179,17 +176,17 @@ type emitter struct {
 func (e *emitter) add(v windowView, from int) int {
 	// A batch is measured after each step, so that large results do not make it huge.
 	const step = 128
-	if e.rows == nil {
-		e.rows = column.NewBatch(e.op.schema)
+	if e.Batch == nil {
+		e.Batch = column.NewBatch(e.op.schema)
 	}
-	n := min(v.len()-from, step, e.op.emitRows-e.rows.Rows)
+	n := min(v.len()-from, step, e.op.emitRows-e.Rows)
 	if n <= 0 {
 		return 0
 	}
 	if e.ids = numbered(e.ids, from, from+n); v.only != nil {
 		copy(e.ids, v.only[from:])
 	}
-	columns := e.rows.Columns
+	columns := e.Columns
 	if w := e.op.spec.Window; w != nil {
 		start := w.Assigner.Start(v.end)
 		for range n {
@@ -205,26 +202,14 @@ func (e *emitter) add(v windowView, from int) int {
 			key = packed.Unpack(c, key)
 		}
 	}
-	fail := func(row int, err error) { e.failed = append(e.failed, Failure{Origin: int32(row), Err: err}) }
+	fail := e.Fail
 	for i, state := range v.table.states {
 		state.Results(results[i], e.ids, fail)
 	}
-	e.rows.Rows += n
+	e.Rows += n
 	return n
 }
 
 func (e *emitter) full() bool {
-	return e.rows.Rows >= e.op.emitRows || e.rows.Size() >= 4*e.op.blockBytes
-}
-
-// flush gives out the rows, if there are any, and reports whether to go on.
-func (e *emitter) flush(out func(*column.Batch, []Failure) bool) bool {
-	if e.rows == nil || e.rows.Rows == 0 {
-		return true
-	}
-	slices.SortStableFunc(e.failed, func(a, b Failure) int { return int(a.Origin - b.Origin) })
-	goOn := out(e.rows, slices.CompactFunc(e.failed, func(a, b Failure) bool { return a.Origin == b.Origin }))
-	e.rows.Reset()
-	e.failed = e.failed[:0]
-	return goOn
+	return e.Rows >= e.op.emitRows || e.Size() >= 4*e.op.blockBytes
 }

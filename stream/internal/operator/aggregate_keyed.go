@@ -91,7 +91,7 @@ func (k *aggregateKeyed) Emit(watermark int64, out func(*column.Batch, []Failure
 	if k.err != nil {
 		return false
 	}
-	k.emitter.flush(out)
+	k.emitter.Flush(out)
 	return !done && k.Due(watermark)
 }
 
@@ -192,12 +192,12 @@ func (k *aggregateKeyed) Open() (first, last int64, ok bool) {
 // Dump implements Keyed.
 func (k *aggregateKeyed) Dump(out func(*column.Batch, []Failure)) {
 	e, room := emitter{op: k.op}, k.op.newTable()
-	give := func(rows *column.Batch, failed []Failure) bool { out(rows, failed); return true }
+	give := Always(out)
 	for i, b := range k.buckets {
 		b.dump(&e, room, give)
 		k.shed(i)
 	}
-	e.flush(give)
+	e.Flush(give)
 }
 
 // Split implements Keyed.

@@ -6,6 +6,7 @@
 package operator
 
 import (
+	"errors"
 	"time"
 
 	"github.com/weirstream/weir/formats/column"
@@ -14,6 +15,10 @@ import (
 // KeyGroups is the number of groups that keys hash into. Shard s of n holds the groups g with
 // g*n/KeyGroups == s. It is a stored format.
 const KeyGroups = 4096
+
+// ErrOvertaken tells that a block had rows for a window that was already closed, which means that a
+// watermark overtook them.
+var ErrOvertaken = errors.New("rows arrived for a window that was already closed")
 
 // Rows is a batch whose rows remember where they came from.
 type Rows struct {

@@ -73,7 +73,7 @@ func (r *Runner) Run(in Rows, now time.Time, failed []Failure) (Rows, []Failure)
 		return out, failed
 	}
 	// The sort is stable so that an origin keeps its first error, of which the others may be echoes.
-	slices.SortStableFunc(r.failures, func(a, b Failure) int { return cmp.Compare(a.Origin, b.Origin) })
+	slices.SortStableFunc(r.failures, byOrigin)
 	r.failures = slices.CompactFunc(r.failures, func(a, b Failure) bool { return a.Origin == b.Origin })
 	r.rows = r.rows[:0]
 	rest := r.failures

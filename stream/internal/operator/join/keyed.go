@@ -157,10 +157,7 @@ func (k *keyed) Open() (first, last int64, ok bool) {
 // Dump implements operator.Keyed. It gives the rows that will come out unmatched unless a match arrives.
 func (k *keyed) Dump(out func(*column.Batch, []operator.Failure)) {
 	r := k.results
-	r.begin(func(rows *column.Batch, failed []operator.Failure) bool {
-		out(rows, failed)
-		return true
-	})
+	r.begin(operator.Always(out))
 	for input, s := range k.sides {
 		for i := 0; s.outer && i < len(s.runs); i++ {
 			s.eachLive(&s.runs[i], func(row *rowblock.Row) {

@@ -123,7 +123,7 @@ func (r *results) judge() {
 		case err != nil:
 			r.batch.Failed = append(r.batch.Failed, operator.Failure{Origin: int32(r.batch.Rows), Err: err})
 			r.add(p[0].values, p[1].values)
-		case rowblock.Holds(holds, i):
+		case operator.Holds(holds, i):
 			r.match(p)
 		}
 	}

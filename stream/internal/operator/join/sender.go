@@ -53,7 +53,7 @@ func (s *sender) Add(rows operator.Rows, records *operator.Records, failed []ope
 	side := &s.inputs[records.Input]
 	in := side.intake
 	in.Begin(rows, records, failed)
-	in.JudgeTimes()
+	rowblock.JudgeTimes(&in.Screen)
 	var filter *column.Vector
 	if side.filter != nil {
 		filter = in.Eval(side.filter)
@@ -62,7 +62,7 @@ func (s *sender) Add(rows operator.Rows, records *operator.Records, failed []ope
 	for i := range rows.Rows {
 		switch {
 		case in.Out(i):
-		case rowblock.Holds(filter, i) && !in.NullKey(i):
+		case operator.Holds(filter, i) && !in.NullKey(i):
 			side.rows.Add(&rowblock.Row{Time: in.Time(i), Key: in.Key(i), Values: in.Values(i)})
 		case side.lone != nil:
 			side.turn = (side.turn + 1) % s.shards

@@ -9,7 +9,6 @@ import (
 	"github.com/weirstream/weir/formats/column"
 	"github.com/weirstream/weir/stream/internal/function/aggregate"
 	"github.com/weirstream/weir/stream/internal/operator"
-	"github.com/weirstream/weir/stream/internal/operator/calls"
 	"github.com/weirstream/weir/stream/internal/operator/packed"
 	"github.com/weirstream/weir/stream/internal/operator/rowblock"
 	"github.com/weirstream/weir/stream/internal/operator/timers"
@@ -22,13 +21,13 @@ var errRowNumber = errors.New("row_number() overflows INT; use count(*) over a f
 
 // printer gathers the rows to emit. Without one, emission only moves the state on.
 type printer struct {
-	calls.Output
+	operator.Output
 	out  func(*column.Batch, []operator.Failure) bool
 	fail func(row int, err error)
 }
 
 func (o *Operator) newPrinter() *printer {
-	p := &printer{Output: calls.Output{Batch: &column.Batch{Schema: o.schema, Columns: o.kept.Vectors()}}}
+	p := &printer{Output: operator.Output{Batch: &column.Batch{Schema: o.schema, Columns: o.kept.Vectors()}}}
 	for _, f := range o.schema[len(o.spec.Schema):] {
 		p.Columns = append(p.Columns, column.NewVector(f.Type))
 	}
@@ -43,7 +42,8 @@ type pending struct {
 	input, values []byte
 }
 
-func (s *state) isDue(watermark int64) bool {
+// Due implements operator.Keyed.
+func (s *state) Due(watermark int64) bool {
 	return len(s.queue) > 0 || s.waiting.Due(watermark) || s.expiry.Due(watermark)
 }
 

@@ -16,8 +16,6 @@ type keyed struct {
 	*state
 	log     *steplog.Log
 	printer *printer
-	// edited tells that a stored block has other functions or columns than the query.
-	edited bool
 }
 
 // NewKeyed implements operator.Stateful.
@@ -38,7 +36,9 @@ func (k *keyed) Load(key, value []byte) error {
 		if step[1] == remembered {
 			columns = k.op.runs
 		}
-		k.edited = k.edited || step[1] != emitted && !bytes.HasPrefix(step, columns.Begin(nil, step[1]))
+		if step[1] != emitted && !bytes.HasPrefix(step, columns.Begin(nil, step[1])) {
+			k.log.NoteEdit()
+		}
 		return nil
 	}, k.rebuild)
 	if err != nil {
@@ -62,7 +62,7 @@ func (k *keyed) Merge(block []byte) error {
 
 // Emit implements operator.Keyed.
 func (k *keyed) Emit(watermark int64, out func(*column.Batch, []operator.Failure) bool) (more bool) {
-	if !k.isDue(watermark) {
+	if !k.Due(watermark) {
 		return false
 	}
 	if k.printer == nil {
@@ -72,21 +72,11 @@ func (k *keyed) Emit(watermark int64, out func(*column.Batch, []operator.Failure
 	taken := k.emit(watermark, math.MaxInt, k.printer)
 	k.printer.out = nil
 	k.log.AddEmission(emitted, watermark, taken)
-	return k.isDue(watermark)
+	return k.Due(watermark)
 }
 
-// Due implements operator.Keyed.
-func (k *keyed) Due(watermark int64) bool { return k.isDue(watermark) }
-
-// Save implements operator.Keyed. After an edit it begins a snapshot at once, so that a function that
-// comes back later does not find a part of its old state.
-func (k *keyed) Save(j operator.Journal) {
-	if k.edited || k.log.Wasteful(k.items()) {
-		k.log.Replace(j, k.rebuild)
-	} else {
-		k.log.Save(j)
-	}
-}
+// Save implements operator.Keyed.
+func (k *keyed) Save(j operator.Journal) { k.log.Store(j, k.items(), k.rebuild) }
 
 // rebuild is a steplog.Rebuild.
 func (k *keyed) rebuild(add func(step []byte)) {
@@ -96,7 +86,6 @@ func (k *keyed) rebuild(add func(step []byte)) {
 		k.state, k.printer = k.op.newState(), nil
 	}
 	k.reset()
-	k.edited = false
 	for i, step := range steps {
 		mustRead(k.take(step))
 		add(step)
@@ -126,7 +115,7 @@ func (k *keyed) Open() (first, last int64, ok bool) {
 func (k *keyed) Dump(out func(*column.Batch, []operator.Failure)) {
 	s, p := k.op.newState(), k.op.newPrinter()
 	k.snapshot(1, func(_ int, block []byte) { mustRead(s.take(block)) })
-	p.out = func(rows *column.Batch, failed []operator.Failure) bool { out(rows, failed); return true }
+	p.out = operator.Always(out)
 	s.emit(math.MaxInt64, math.MaxInt, p)
 }
 

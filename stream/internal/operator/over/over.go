@@ -13,7 +13,6 @@ import (
 	"github.com/weirstream/weir/formats/column"
 	"github.com/weirstream/weir/stream/internal/function"
 	"github.com/weirstream/weir/stream/internal/operator"
-	"github.com/weirstream/weir/stream/internal/operator/calls"
 	"github.com/weirstream/weir/stream/internal/operator/rowblock"
 )
 
@@ -104,7 +103,7 @@ func (f Function) field() (column.Field, error) {
 	case f.Kind == Aggregate && !f.Frame.Unbounded && f.Frame.Preceding < 0:
 		return column.Field{}, errors.New("a frame cannot start after the current row")
 	case f.Kind == Aggregate:
-		return column.Field{Name: f.Call.Call.Name, Type: f.Call.Call.Type}, calls.Check(f.Call)
+		return column.Field{Name: f.Call.Call.Name, Type: f.Call.Call.Type}, f.Call.Check()
 	case f.Offset < 0:
 		return column.Field{}, errors.New("lag cannot look ahead in a stream: its offset must not be negative")
 	case f.Default != nil && f.Default.Type().String() != f.Expr.Type().String():

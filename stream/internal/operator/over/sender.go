@@ -2,30 +2,27 @@ package over
 
 import (
 	"encoding/binary"
-	"errors"
 
 	"github.com/weirstream/weir/formats/column"
 	"github.com/weirstream/weir/stream/internal/function"
 	"github.com/weirstream/weir/stream/internal/function/aggregate"
 	"github.com/weirstream/weir/stream/internal/operator"
-	"github.com/weirstream/weir/stream/internal/operator/calls"
 	"github.com/weirstream/weir/stream/internal/operator/packed"
 	"github.com/weirstream/weir/stream/internal/operator/rowblock"
 )
-
-var errFarTime = errors.New("the event time is too far from 1970")
 
 // sender evaluates everything that can fail, so that a shard only has to fold. A row's input to an
 // aggregate is that aggregate's state for the row alone.
 type sender struct {
 	*rowblock.Writer
 	op     *Operator
-	inputs *calls.Inputs
+	inputs *operator.Inputs
 	// states has one for each aggregate. lags has the value and the default of each lag.
 	states []aggregate.Accumulator
 	lags   []*function.Evaluator
 
 	lagValues []*column.Vector
+	keys      packed.Keys
 	row       rowblock.Row
 	scratch   []byte
 }
@@ -45,7 +42,7 @@ func (o *Operator) NewSender(shards int) operator.Sender {
 			s.lags = append(s.lags, function.NewEvaluator(f.Expr), function.NewEvaluator(f.Default))
 		}
 	}
-	s.inputs = calls.NewInputs(o.spec.Keys, aggregates)
+	s.inputs = operator.NewInputs(o.spec.Keys, aggregates)
 	return s
 }
 
@@ -55,18 +52,14 @@ func (s *sender) Add(rows operator.Rows, records *operator.Records, failed []ope
 		return failed
 	}
 	in := s.inputs
-	in.Begin(rows, records)
-	in.RefuseLate()
-	for row, origin := range rows.Origins[:rows.Rows] {
-		if in.Groups[row] >= 0 && (records.Times[origin] < -rowblock.MaxTime || records.Times[origin] > rowblock.MaxTime) {
-			in.SetAside(row, operator.Failure{Err: errFarTime})
-		}
-	}
+	in.Begin(rows, records, failed)
+	rowblock.JudgeTimes(&in.Screen)
 	s.lagValues = s.lagValues[:0]
 	for _, lag := range s.lags {
 		s.lagValues = append(s.lagValues, in.Eval(lag))
 	}
 	in.Evaluate()
+	in.PackKeys(&s.keys)
 	in.Place()
 	var n int32
 	for row, group := range in.Groups {
@@ -81,12 +74,12 @@ func (s *sender) Add(rows operator.Rows, records *operator.Records, failed []ope
 	}
 	for row, group := range in.Groups {
 		if group >= 0 {
-			s.row.Time, s.row.Key = in.Positions[row].Time, in.Keys.At(int(group))
+			s.row.Time, s.row.Key = in.Positions[row].Time, s.keys.At(int(group))
 			s.row.Position, s.row.Values = in.Positions[row].Append(s.row.Position[:0]), s.pack(s.row.Values[:0], rows.Columns, row)
 			s.Writer.Add(&s.row)
 		}
 	}
-	return in.End(failed)
+	return in.End()
 }
 
 func (s *sender) pack(dst []byte, columns []*column.Vector, row int) []byte {

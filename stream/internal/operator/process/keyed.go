@@ -17,8 +17,6 @@ type keyed struct {
 	log     *steplog.Log
 	runner  *runner
 	changes *rowblock.Writer
-	// edited tells that a stored block has other columns than the function reads.
-	edited bool
 }
 
 // NewKeyed implements operator.Stateful.
@@ -35,7 +33,9 @@ func (k *keyed) Load(key, value []byte) error {
 			return err
 		}
 		k.log.Note(k.items())
-		k.edited = k.edited || step[1] == arrived && !bytes.HasPrefix(step, k.op.rows.Begin(nil, arrived))
+		if step[1] == arrived && !bytes.HasPrefix(step, k.op.rows.Begin(nil, arrived)) {
+			k.log.NoteEdit()
+		}
 		return nil
 	}, k.rebuild)
 	if err != nil {
@@ -56,7 +56,7 @@ func (k *keyed) Merge(block []byte) error {
 
 // Emit implements operator.Keyed.
 func (k *keyed) Emit(watermark int64, out func(*column.Batch, []operator.Failure) bool) (more bool) {
-	if !k.isDue(watermark) {
+	if !k.Due(watermark) {
 		return false
 	}
 	if k.runner == nil {
@@ -69,25 +69,15 @@ func (k *keyed) Emit(watermark int64, out func(*column.Batch, []operator.Failure
 	}
 	k.changes.Flush(func(_ int, block []byte) { k.log.Add(block) })
 	k.log.Note(k.items())
-	return k.isDue(watermark)
+	return k.Due(watermark)
 }
 
-// Due implements operator.Keyed.
-func (k *keyed) Due(watermark int64) bool { return k.isDue(watermark) }
-
-// Save implements operator.Keyed. After an edit it begins a snapshot at once, so that a column that
-// comes back later does not find some of its old values.
-func (k *keyed) Save(j operator.Journal) {
-	if k.edited || k.log.Wasteful(k.items()) {
-		k.log.Replace(j, k.rebuild)
-	} else {
-		k.log.Save(j)
-	}
-}
+// Save implements operator.Keyed.
+func (k *keyed) Save(j operator.Journal) { k.log.Store(j, k.items(), k.rebuild) }
 
 // rebuild is a steplog.Rebuild.
 func (k *keyed) rebuild(add func(step []byte)) {
-	k.state, k.edited = k.clone(add), false
+	k.state = k.clone(add)
 	k.log.Note(k.items())
 }
 
@@ -118,8 +108,8 @@ func (k *keyed) Open() (first, last int64, ok bool) {
 // Dump implements operator.Keyed. It gives what the held rows and the timers emit if no more rows come.
 func (k *keyed) Dump(out func(*column.Batch, []operator.Failure)) {
 	s, r := k.clone(func([]byte) {}), k.op.newRunner()
-	for s.isDue(math.MaxInt64) {
-		r.run(s, math.MaxInt64, func(rows *column.Batch, failed []operator.Failure) bool { out(rows, failed); return true })
+	for s.Due(math.MaxInt64) {
+		r.run(s, math.MaxInt64, operator.Always(out))
 	}
 }
 

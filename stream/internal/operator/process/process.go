@@ -94,7 +94,7 @@ func (o *Operator) NewSender(shards int) operator.Sender {
 func (s *sender) Add(rows operator.Rows, records *operator.Records, failed []operator.Failure) []operator.Failure {
 	in := s.in
 	in.Begin(rows, records, failed)
-	in.JudgeTimes()
+	rowblock.JudgeTimes(&in.Screen)
 	in.EvalKeys(nil)
 	for i, refusal := range s.refusals {
 		for row := 0; refusal != nil && row < rows.Rows; row++ {

@@ -236,7 +236,8 @@ func (s *state) firstTimer() int64 {
 	return s.alarms[0].Time
 }
 
-func (s *state) isDue(watermark int64) bool {
+// Due implements operator.Keyed.
+func (s *state) Due(watermark int64) bool {
 	return len(s.queue) > 0 || s.waiting.Due(watermark) || s.firstTimer() < watermark
 }
 

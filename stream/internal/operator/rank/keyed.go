@@ -232,10 +232,7 @@ func (k *keyed) Open() (first, last int64, ok bool) {
 
 // Dump implements operator.Keyed. It gives the rows that would come out if every window closed now.
 func (k *keyed) Dump(out func(*column.Batch, []operator.Failure)) {
-	send := func(rows *column.Batch, failed []operator.Failure) bool {
-		out(rows, failed)
-		return true
-	}
+	send := operator.Always(out)
 	from := k.out
 	for _, p := range k.panes {
 		for ranked := p.ranked(); from < len(ranked); from++ {

@@ -103,6 +103,3 @@ func (o *Operator) Layout() string {
 
 // Parts implements operator.Stateful.
 func (o *Operator) Parts() []string { return o.columns.Parts("") }
-
-// Lag returns how far below the watermark the window's end in a later result can lie, which is not at all.
-func (o *Operator) Lag() int64 { return 0 }

@@ -90,9 +90,9 @@ func (s *sender) judge(rows operator.Rows, records *operator.Records) []int64 {
 		case ends.IsNull(i):
 			in.SetAside(i, operator.Failure{Err: errNoWindow})
 		case records.Watermarks != nil && records.Watermarks[origin] >= end:
-			in.Miss(i, rowblock.Late("the row's last window ends at", end, records.Watermarks[origin]))
+			in.Miss(i, end)
 		default:
-			in.CheckTime(i, end)
+			rowblock.CheckTime(&in.Screen, i, end)
 		}
 	}
 	return ends.Int64s()

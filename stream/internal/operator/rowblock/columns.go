@@ -11,8 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/weirstream/weir/formats/column"
 	"github.com/weirstream/weir/stream/internal/function"
 	"github.com/weirstream/weir/stream/internal/operator/packed"
@@ -39,13 +37,8 @@ func NewColumns(schema column.Schema, keep []bool) (*Columns, error) {
 		if keep != nil && !keep[i] {
 			continue
 		}
-		// Two columns can read alike, and still need a tag each.
-		tag := xxh3.HashString(part(f))
-		for slices.Contains(c.tags, tag) {
-			tag++
-		}
-		c.kept, c.types, c.tags = append(c.kept, i), append(c.types, f.Type), append(c.tags, tag)
-		c.header = appendShape(binary.LittleEndian.AppendUint64(c.header, tag), f.Type)
+		c.kept, c.types, c.tags = append(c.kept, i), append(c.types, f.Type), packed.AppendTag(c.tags, part(f))
+		c.header = appendShape(binary.LittleEndian.AppendUint64(c.header, c.tags[len(c.tags)-1]), f.Type)
 	}
 	return c, nil
 }

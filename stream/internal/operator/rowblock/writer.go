@@ -93,7 +93,7 @@ func NewSender(columns *Columns, keys []function.Expr, shards, blockBytes int) o
 func (s *sender) Add(rows operator.Rows, records *operator.Records, failed []operator.Failure) []operator.Failure {
 	in := s.in
 	in.Begin(rows, records, failed)
-	in.JudgeTimes()
+	JudgeTimes(&in.Screen)
 	in.EvalKeys(nil)
 	for i := range rows.Rows {
 		if !in.Out(i) {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/weirstream/weir/stream/internal/function/aggregate"
 	"github.com/weirstream/weir/stream/internal/operator"
-	"github.com/weirstream/weir/stream/internal/operator/calls"
 	"github.com/weirstream/weir/stream/internal/operator/packed"
 	"github.com/weirstream/weir/stream/internal/operator/steplog"
 )
@@ -90,7 +89,7 @@ func (t *table) write(kind byte, ids []int32, done func(block []byte)) {
 			b = binary.AppendVarint(append(b, t.keys.Key(s.key)...), s.start-previous)
 			b, previous = binary.AppendUvarint(b, uint64(s.end-s.start)), s.start
 		}
-		return calls.AppendColumns(b, t.op.tags, func(b []byte, i int) []byte { return t.states[i].Encode(b, ids) })
+		return packed.AppendColumns(b, t.op.tags, func(b []byte, i int) []byte { return t.states[i].Encode(b, ids) })
 	}, done)
 }
 
@@ -130,6 +129,6 @@ func (b *block) read(o *Operator, r *packed.Reader) error {
 		}
 		b.starts, b.ends = append(b.starts, start), append(b.ends, end)
 	}
-	b.states, b.edited = calls.ReadColumns(r, o.tags)
+	b.states, b.edited = r.Columns(b.states, o.tags)
 	return r.Close()
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/weirstream/weir/formats/column"
 	"github.com/weirstream/weir/stream/internal/function/aggregate"
 	"github.com/weirstream/weir/stream/internal/operator"
-	"github.com/weirstream/weir/stream/internal/operator/calls"
 	"github.com/weirstream/weir/stream/internal/operator/packed"
 	"github.com/weirstream/weir/stream/internal/operator/timers"
 )
@@ -17,7 +16,7 @@ const stride = 128
 
 // printer turns sessions into batches. Without one, emission only moves the state on.
 type printer struct {
-	calls.Output
+	operator.Output
 	out     func(*column.Batch, []operator.Failure) bool
 	touched byte
 }
@@ -60,7 +59,8 @@ func (p *printer) print(t *table, ids []int32, ends bool) bool {
 	return !ends && p.Rows < t.op.emitRows && p.Size() < 4*t.op.blockBytes || p.Flush(p.out)
 }
 
-func (s *state) isDue(watermark int64) bool {
+// Due implements operator.Keyed.
+func (s *state) Due(watermark int64) bool {
 	return len(s.queue) > 0 || s.wanted || s.timers.Due(watermark)
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/weirstream/weir/formats/column"
 	"github.com/weirstream/weir/stream/internal/operator"
-	"github.com/weirstream/weir/stream/internal/operator/calls"
 	"github.com/weirstream/weir/stream/internal/operator/packed"
 	"github.com/weirstream/weir/stream/internal/operator/steplog"
 )
@@ -19,8 +18,6 @@ type keyed struct {
 	*state
 	log     *steplog.Log
 	printer printer
-	// edited tells that a stored block has a state for a call that the query no longer has.
-	edited bool
 }
 
 // NewKeyed implements operator.Stateful.
@@ -67,7 +64,9 @@ func (s *state) take(step []byte) error {
 func (k *keyed) Load(key, value []byte) error {
 	err := k.log.Load(key, value, func(step []byte) error {
 		err := k.take(step)
-		k.edited = k.edited || k.block.edited
+		if k.block.edited {
+			k.log.NoteEdit()
+		}
 		if k.log.Note(k.live); errors.Is(err, operator.ErrOvertaken) {
 			return nil
 		}
@@ -94,7 +93,7 @@ func (k *keyed) Merge(block []byte) error {
 
 // Emit implements operator.Keyed.
 func (k *keyed) Emit(watermark int64, out func(*column.Batch, []operator.Failure) bool) (more bool) {
-	if !k.isDue(watermark) {
+	if !k.Due(watermark) {
 		return false
 	}
 	if k.printer.Batch == nil {
@@ -104,21 +103,11 @@ func (k *keyed) Emit(watermark int64, out func(*column.Batch, []operator.Failure
 	taken := k.emit(watermark, math.MaxInt, &k.printer)
 	k.printer.out = nil
 	k.log.AddEmission(emitted, watermark, taken)
-	return k.isDue(watermark)
+	return k.Due(watermark)
 }
 
-// Due implements operator.Keyed.
-func (k *keyed) Due(watermark int64) bool { return k.isDue(watermark) }
-
-// Save implements operator.Keyed. After an edit it begins a snapshot at once, so that a call that comes
-// back later does not find a part of its old state.
-func (k *keyed) Save(j operator.Journal) {
-	if k.edited || k.log.Wasteful(k.live) {
-		k.log.Replace(j, k.rebuild)
-	} else {
-		k.log.Save(j)
-	}
-}
+// Save implements operator.Keyed.
+func (k *keyed) Save(j operator.Journal) { k.log.Store(j, k.live, k.rebuild) }
 
 // rebuild is a steplog.Rebuild.
 func (k *keyed) rebuild(add func(step []byte)) {
@@ -127,7 +116,6 @@ func (k *keyed) rebuild(add func(step []byte)) {
 		k.state, k.printer = k.op.newState(), printer{}
 	}
 	k.reset()
-	k.edited = false
 	for i, step := range steps {
 		mustRead(k.take(step))
 		add(step)
@@ -173,8 +161,8 @@ func (k *keyed) Dump(out func(*column.Batch, []operator.Failure)) {
 		}
 		s.release()
 	}
-	p := printer{Output: calls.Output{Batch: column.NewBatch(k.op.schema)}}
-	p.out = func(rows *column.Batch, failed []operator.Failure) bool { out(rows, failed); return true }
+	p := printer{Output: operator.Output{Batch: column.NewBatch(k.op.schema)}}
+	p.out = operator.Always(out)
 	for ids := range slices.Chunk(s.list(s.shows), stride) {
 		p.print(&s.table, ids, false)
 	}

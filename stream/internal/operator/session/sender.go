@@ -7,7 +7,6 @@ import (
 
 	"github.com/weirstream/weir/stream/internal/function"
 	"github.com/weirstream/weir/stream/internal/operator"
-	"github.com/weirstream/weir/stream/internal/operator/calls"
 	"github.com/weirstream/weir/stream/internal/operator/packed"
 )
 
@@ -17,13 +16,13 @@ var errTooFar = errors.New("the event time plus the gap is too far from 1970 for
 // that overlap all the same are merged in the shard.
 type sender struct {
 	table
-	inputs  *calls.Inputs
+	inputs  *operator.Inputs
 	gap     *function.Evaluator
-	ordered bool
 	sawRows bool
 	// recent has the session that each key last had a row in.
 	recent []int32
 
+	names   packed.Keys
 	ends    []int64
 	ids     []int32
 	byShard [][]int32
@@ -31,11 +30,10 @@ type sender struct {
 
 // NewSender implements operator.Stateful.
 func (o *Operator) NewSender(shards int) operator.Sender {
-	s := &sender{table: o.newTable(), inputs: calls.NewInputs(o.spec.Keys, o.spec.Calls), byShard: make([][]int32, shards)}
+	s := &sender{table: o.newTable(), inputs: operator.NewInputs(o.spec.Keys, o.spec.Calls), byShard: make([][]int32, shards)}
 	if o.ttl == 0 {
 		s.gap = function.NewEvaluator(o.spec.Gap)
 	}
-	s.ordered = slices.ContainsFunc(o.spec.Calls, func(c operator.AggregateCall) bool { return c.Call.Ordered() })
 	return s
 }
 
@@ -46,15 +44,17 @@ func (s *sender) Add(rows operator.Rows, records *operator.Records, failed []ope
 	}
 	in := s.inputs
 	s.sawRows = true
-	in.Begin(rows, records)
+	in.Begin(rows, records, failed)
+	in.RefuseUntimed()
 	s.findEnds(rows.Origins, records.Times)
 	if s.op.expires() {
 		in.RefuseLate()
 	}
-	if in.Evaluate(); s.ordered {
+	if in.Evaluate(); in.Ordered {
 		in.Place()
 	}
-	s.ids = s.keys.InternAll(&in.Keys, s.ids[:0])
+	in.PackKeys(&s.names)
+	s.ids = s.keys.InternAll(&s.names, s.ids[:0])
 	keys := s.ids
 	for row, group := range in.Groups {
 		if group >= 0 {
@@ -66,7 +66,7 @@ func (s *sender) Add(rows operator.Rows, records *operator.Records, failed []ope
 	for i, state := range s.states {
 		in.Fold(i, state)
 	}
-	return in.End(failed)
+	return in.End()
 }
 
 // findEnds adds each row's gap to its time, and leaves out the rows that have none.

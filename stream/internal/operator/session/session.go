@@ -13,7 +13,8 @@ import (
 	"github.com/weirstream/weir/formats/column"
 	"github.com/weirstream/weir/stream/internal/function"
 	"github.com/weirstream/weir/stream/internal/operator"
-	"github.com/weirstream/weir/stream/internal/operator/calls"
+	"github.com/weirstream/weir/stream/internal/operator/packed"
+	"github.com/weirstream/weir/stream/internal/operator/rowblock"
 )
 
 // Spec describes a GROUP BY with a session window over the event time. Its expressions read the operator's input.
@@ -62,17 +63,17 @@ func NewExpiring(mode operator.Mode, keys []function.Expr, results []operator.Ag
 
 func (o *Operator) finish(kind string) (*Operator, error) {
 	for _, key := range o.spec.Keys {
+		o.keyTypes = append(o.keyTypes, key.Type())
 		o.schema = append(o.schema, column.Field{Name: key.String(), Type: key.Type()})
 	}
 	for _, c := range o.spec.Calls {
-		if err := calls.Check(c); err != nil {
+		if err := c.Check(); err != nil {
 			return nil, err
 		}
-		o.parts = append(o.parts, c.String())
+		o.parts, o.tags = append(o.parts, c.String()), packed.AppendTag(o.tags, c.String())
 		o.schema = append(o.schema, column.Field{Name: c.Call.Name, Type: c.Call.Type})
 	}
-	types, keys := calls.Describe(o.spec.Keys)
-	o.keyTypes, o.layout, o.tags = types, kind+" by "+keys, calls.Tags(o.parts)
+	o.layout = kind + " by " + rowblock.Describe(o.spec.Keys)
 	o.emitRows, o.blockBytes = 4096, 256<<10
 	return o, nil
 }
@@ -85,6 +86,3 @@ func (o *Operator) Layout() string { return o.layout }
 
 // Parts implements operator.Stateful.
 func (o *Operator) Parts() []string { return slices.Sorted(slices.Values(o.parts)) }
-
-// Lag returns how far below the watermark the end of a session that is yet to come can lie, in append mode.
-func (o *Operator) Lag() int64 { return 0 }

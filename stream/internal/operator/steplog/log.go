@@ -57,6 +57,8 @@ type Log struct {
 	weights [2]int
 	// peak is the most items that the state has had since the last snapshot.
 	peak int
+	// edited tells that a step since that snapshot has other parts than the query.
+	edited bool
 }
 
 // New returns an empty log that aims for entries of this size.
@@ -149,6 +151,19 @@ func (l *Log) Load(key, value []byte, take func(step []byte) error, rebuild Rebu
 // Note tells the log how many items, such as groups or rows, the state has.
 func (l *Log) Note(items int) { l.peak = max(l.peak, items) }
 
+// NoteEdit tells the log that a step which it loaded has other parts, such as calls or columns, than the query.
+func (l *Log) NoteEdit() { l.edited = true }
+
+// Store is a Replace if that is worth its cost for a state with this many items, and otherwise a Save. After
+// an edit it begins a snapshot at once, so that a part which comes back later does not find some of its old state.
+func (l *Log) Store(j operator.Journal, items int, rebuild Rebuild) {
+	if l.edited || l.Wasteful(items) {
+		l.Replace(j, rebuild)
+	} else {
+		l.Save(j)
+	}
+}
+
 // Weight returns about how many bytes the last snapshot and the changes since take.
 func (l *Log) Weight() int { return l.weights[changes] + l.weights[snapshot] }
 
@@ -189,7 +204,7 @@ func (l *Log) Save(j operator.Journal) {
 func (l *Log) budget() int { return max(entriesPerSave*l.entryBytes, l.weigh(l.pending...)) }
 
 func (l *Log) begin(rebuild Rebuild) {
-	l.drafting, l.draft, l.drafted, l.peak = true, nil, 0, 0
+	l.drafting, l.draft, l.drafted, l.peak, l.edited = true, nil, 0, 0, false
 	rebuild(func(step []byte) { l.draft = l.pack(l.draft, snapshot, step) })
 	l.current, l.weights = l.current+2, [2]int{snapshot: l.weigh(l.draft...)}
 }
