@@ -15,6 +15,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/weirstream/weir/formats"
+	"github.com/weirstream/weir/internal/storage"
 )
 
 // maxBlockBytes bounds a block of a file, before and after decompression. It leaves room for the largest record.
@@ -25,7 +26,7 @@ var errLargeBlock = fmt.Errorf("a block is larger than the limit of %d MiB", max
 // container reads the header and the blocks of a file. goavro's reader is not used here, because
 // it allocates whatever a file claims and decompresses without a limit.
 type container struct {
-	stored        storage
+	stored        *storage.Reader
 	in            *bufio.Reader
 	schema        *document
 	codec         string
@@ -35,27 +36,12 @@ type container struct {
 	zstd          *zstd.Decoder
 }
 
-// storage remembers its reader's own error, which is an outage and says nothing of the content.
-type storage struct {
-	io.ReadCloser
-	err error
-}
-
-func (s *storage) Read(p []byte) (int, error) {
-	n, err := s.ReadCloser.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // only EOF itself is the end
-		s.err = err
-	}
-	return n, err
-}
-
 func openContainer(file formats.File) (*container, error) {
-	content, err := file.Open()
+	content, err := storage.Open(file)
 	if err != nil {
 		return nil, err
 	}
-	c := &container{stored: storage{ReadCloser: content}}
-	c.in = bufio.NewReaderSize(&c.stored, 64<<10)
+	c := &container{stored: content, in: bufio.NewReaderSize(content, 64<<10)}
 	if err := c.readHeader(); err != nil {
 		_ = c.Close()
 		return nil, c.blame(err)
@@ -71,8 +57,8 @@ func (c *container) Close() error {
 }
 
 func (c *container) blame(err error) error {
-	if c.stored.err != nil {
-		return c.stored.err
+	if c.stored.Err != nil {
+		return c.stored.Err
 	} else if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return fmt.Errorf("%w: the Avro file is cut short", formats.ErrBrokenFile)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/formats/column"
+	"github.com/weirstream/weir/internal/storage"
 )
 
 var errEncrypted = errors.New("it is encrypted, which weir does not read")
@@ -32,8 +33,8 @@ func (f *storedFile) ReadAt(p []byte, offset int64) (int, error) {
 	if n == len(p) {
 		return n, nil
 	}
-	if !errors.Is(err, io.EOF) {
-		f.outage = err
+	if storage.Failed(err) {
+		f.outage = storage.Failure(err)
 	}
 	return n, err
 }

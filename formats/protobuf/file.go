@@ -13,6 +13,7 @@ import (
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/formats/column"
 	"github.com/weirstream/weir/internal/compress"
+	"github.com/weirstream/weir/internal/storage"
 )
 
 func (*format) Extension() string { return ".pb" }
@@ -89,7 +90,7 @@ func (f *format) OpenFile(_ context.Context, file formats.File, columns column.S
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", formats.ErrBrokenFile, err)
 	}
-	content, err := file.Open()
+	content, err := storage.Open(file)
 	if err != nil {
 		return nil, err
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/weirstream/weir/internal/cell"
 	"github.com/weirstream/weir/internal/compress"
 	"github.com/weirstream/weir/internal/lines"
+	"github.com/weirstream/weir/internal/storage"
 	"github.com/weirstream/weir/internal/textfile"
 )
 
@@ -107,7 +108,7 @@ func (f binary) OpenFile(_ context.Context, file formats.File, schema column.Sch
 	if err := f.check(schema); err != nil {
 		return nil, err
 	}
-	content, err := file.Open()
+	content, err := storage.Open(file)
 	if err != nil {
 		return nil, err
 	}

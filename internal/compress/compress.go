@@ -13,6 +13,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/weirstream/weir/formats"
+	"github.com/weirstream/weir/internal/storage"
 )
 
 // Codec is a way to compress a whole file, as the setting `compression` names it.
@@ -72,13 +73,13 @@ func Detect(start []byte) Codec {
 // Damage gives errors that wrap formats.ErrBrokenFile; the errors of stored pass unchanged.
 // Closing the result closes stored, and so does a failure.
 func NewReader(stored io.ReadCloser) (io.ReadCloser, error) {
-	r := &reader{stored: watched{ReadCloser: stored}}
+	r := &reader{stored: storage.Reader{ReadCloser: stored}}
 	buffered := bufio.NewReaderSize(&r.stored, 32<<10)
 	start, _ := buffered.Peek(4)
 	var err error
 	switch Detect(start) {
 	case None:
-		r.content, err = buffered, r.stored.err
+		r.content, err = buffered, r.stored.Err
 	case Gzip:
 		r.content, err = gzip.NewReader(buffered)
 	case Zstd:
@@ -91,37 +92,23 @@ func NewReader(stored io.ReadCloser) (io.ReadCloser, error) {
 	return r, nil
 }
 
-// watched remembers a failure of the storage, to tell it from damage to the content.
-type watched struct {
-	io.ReadCloser
-	err error
-}
-
-func (w *watched) Read(p []byte) (int, error) {
-	n, err := w.ReadCloser.Read(p)
-	if err != nil && !errors.Is(err, io.EOF) {
-		w.err = err
-	}
-	return n, err
-}
-
 type reader struct {
-	stored  watched
+	stored  storage.Reader
 	content io.Reader
 	zstd    *zstd.Decoder
 }
 
 func (r *reader) Read(p []byte) (int, error) {
 	n, err := r.content.Read(p)
-	if err != nil && (r.stored.err != nil || !errors.Is(err, io.EOF)) {
+	if err != nil && (r.stored.Err != nil || !errors.Is(err, io.EOF)) {
 		err = r.blame(err)
 	}
 	return n, err
 }
 
 func (r *reader) blame(err error) error {
-	if r.stored.err != nil {
-		return r.stored.err
+	if r.stored.Err != nil {
+		return r.stored.Err
 	}
 	return fmt.Errorf("%w: its compressed data is damaged, cut short or past a limit (%s)", formats.ErrBrokenFile, err.Error())
 }

@@ -16,6 +16,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/weirstream/weir/formats"
+	"github.com/weirstream/weir/internal/storage"
 )
 
 // Encoding is a text encoding, as the setting `encoding` names it.
@@ -63,7 +64,7 @@ func NewReader(r io.Reader, encoding Encoding) io.Reader {
 
 // Open returns a file's content as NewReader does.
 func Open(file formats.File, encoding Encoding) (io.ReadCloser, error) {
-	content, err := file.Open()
+	content, err := storage.Open(file)
 	if err != nil {
 		return nil, err
 	}
