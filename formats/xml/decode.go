@@ -10,6 +10,7 @@ import (
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/formats/column"
 	"github.com/weirstream/weir/internal/cell"
+	"github.com/weirstream/weir/internal/coerce"
 	"github.com/weirstream/weir/internal/lines"
 )
 
@@ -25,7 +26,8 @@ type reader struct {
 	// byName remembers which child each name leads to: first for elements, then for attributes.
 	byName [2]map[string]*reader
 	// all is a struct's fields, the unused ones too.
-	all column.Schema
+	all  column.Schema
+	keys coerce.Keys // of a map
 }
 
 // spellings gives the survey of the values at a path, or nil.
@@ -166,15 +168,29 @@ func (r *reader) value(t *tree, at int32, v *column.Vector) (err error) {
 			err = r.entry(t, i, v)
 		}
 	}
+	if err == nil && r.kind == column.Map {
+		return r.endMap(v)
+	}
 	v.EndRow()
 	return err
+}
+
+// endMap refuses a key that comes twice, as fields refuses an element that does.
+func (r *reader) endMap(v *column.Vector) error {
+	entries := v.Child(0).Len()
+	if r.keys.EndMap(v); v.Child(0).Len() < entries {
+		return fmt.Errorf("column %s: two entries have the same key; declare it a STRUCT with an ARRAY of them", r.field.Name)
+	}
+	return nil
 }
 
 // entry reads one of a map's entries: <entry key="k">v</entry>, or <k>v</k>.
 func (r *reader) entry(t *tree, at int32, v *column.Vector) error {
 	key, keys := local(t.nodes[at].name), v.Child(0)
-	if next := at + 1; next < t.nodes[at].end && t.nodes[next].attribute && string(t.nodes[next].name) == "key" {
-		key, t.nodes[next].name = t.nodes[next].text, nil // so that the value does not take it for a field
+	for i := at + 1; i < t.nodes[at].end && t.nodes[i].attribute; i++ {
+		if string(t.nodes[i].name) == "key" {
+			key, t.nodes[i].name = t.nodes[i].text, nil // so that the value does not take it for a field
+		}
 	}
 	if err := r.children[0].parser.Append(keys, key, true); err != nil {
 		return err

@@ -19,6 +19,8 @@ func TestReading(t *testing.T) {
 		{"namespaces", "row_tag: o", "n STRING, z INT", `<s:e xmlns:s="u"><s:b><!-- <o> --><x:o xmlns:x="v"><x:N><![CDATA[<a>]]>&#xe9;&amp;</x:N><z i:nil="true"/></x:o></s:b></s:e>`,
 			`{"n":"<a>é&","z":null}`},
 		{"wrapped array and map", "", "l ARRAY<INT>, m MAP<STRING, INT>", `<r><o><l><i>1</i><i>2</i></l><m><a>1</a></m></o></r>`, `{"l":[1,2],"m":{"a":1}}`},
+		{"keys of a map", "", "m MAP<INT, STRING>", `<r><o><m><e id="x" key="1">a</e><e key="2">b</e></m></o>` + "\n" + `<o><m><e key="1">a</e><e key="01">b</e></m></o></r>`,
+			`{"m":{"1":"a","2":"b"}}` + "\n#2 ...the same key"},
 		{"entities", "", "a STRING", bomb + "<r>\n<o><a>&b;</a></o>\n<o><a>&x;</a></o><o><a>ok</a></o></r>", "#2 ...expands no other\n#3 ...expands no other\n{\"a\":\"ok\"}"},
 		{"broken rows", "", "a INT", "<r>\n<o><a>1</o>\n<o><a>2</a>\n<o a=3/>\n<o><a>4</a><a>5</a></o>\n<o><a>6</a></o></r>",
 			"#2 <o><a>1</o>: <a> is not closed\n#3 <o><a>2</a>\n#4 ...attribute\n#5 ...ARRAY\n{\"a\":6}"},
