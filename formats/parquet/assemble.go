@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/formats/column"
@@ -121,7 +122,7 @@ func (r *reader) readChildren(a *assembler, v *column.Vector) {
 }
 
 func (r *reader) readElements(a *assembler, v *column.Vector) {
-	lead := a.cursors[0]
+	lead, first := a.cursors[0], v.Child(0).Len()
 	for more := true; more && r.err == nil; more = lead.continues(a.from.rep + 1) {
 		r.readChildren(a, v)
 		if r.rowBytes > formats.MaxRecordBytes {
@@ -130,6 +131,9 @@ func (r *reader) readElements(a *assembler, v *column.Vector) {
 	}
 	if lead.err != nil { // the page that could not be read may have held more elements
 		r.ready(lead)
+	}
+	if nulls := v.Child(0).Nulls(); a.from.typ.Kind() == column.Map && len(nulls) > first && r.misfit == nil && slices.Contains(nulls[first:], true) {
+		r.misfit = fmt.Errorf("column %s: a key of the map is NULL", a.path)
 	}
 	v.EndRow()
 }

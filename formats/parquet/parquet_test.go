@@ -13,6 +13,8 @@ import (
 	"time"
 
 	pq "github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/deprecated"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/weirstream/weir/formats"
@@ -188,6 +190,30 @@ func TestColumnsMatchByNameAndWiden(t *testing.T) {
 			t.Errorf("%s: %v", schema, err)
 		}
 	}
+}
+
+func TestANullKeyRejectsItsRow(t *testing.T) {
+	// The format forbids an optional key, and yet Hive and Presto have written them.
+	type entry struct {
+		Key   *int32 `parquet:"key"`
+		Value int32  `parquet:"value"`
+	}
+	type row struct {
+		M struct {
+			Entries []entry `parquet:"key_value"`
+		} `parquet:"m"`
+	}
+	var null, two row
+	null.M.Entries, two.M.Entries = []entry{{nil, 7}}, []entry{{new(int32(2)), 7}}
+	stored := foreign(t, null, two)
+	meta := footer(t, stored)
+	meta.Schema[1].ConvertedType.Set(deprecated.Map)
+	tail, err := thrift.Marshal(new(thrift.CompactProtocol), meta)
+	if err != nil {
+		t.Fatal(err)
+	}
+	stored = append(binary.LittleEndian.AppendUint32(append(stored, tail...), uint32(len(tail))), magic...)
+	expectRows(t, stored, columntest.Schema("m MAP<INT, INT>"), "#1 : column m: a key of the map is NULL", "[2:7]")
 }
 
 // flaky fails the reads that start before an offset, and counts the bytes of the others.
