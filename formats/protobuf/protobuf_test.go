@@ -192,6 +192,18 @@ func TestRowsThatTheMessageCannotHold(t *testing.T) {
 	}
 }
 
+func TestTextThatIsNotUTF8IsNotWritten(t *testing.T) {
+	format := bare(proto3 + `message M { string s = 1; }`).Open(t)
+	rows := mt.Batch(t, mt.Columns(t, format), `{"s":"é"}`)
+	rows.Columns[0].AppendText("\xff")
+	rows.Rows++
+	failures := format.(formats.RowChecker).CheckRows(rows)
+	if len(failures) != 1 || failures[0].Row != 1 {
+		t.Fatal(failures)
+	}
+	mt.Refused(t, failures[0].Err, "make_valid_utf8")
+}
+
 func TestFiles(t *testing.T) {
 	format, rides := bare(rideSchema).Open(t), mt.Rides(t, 3000)
 	content, err := columntest.Write(format, rides)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -99,6 +100,8 @@ func compileField(f protoreflect.FieldDescriptor, t column.Type, rules coerce.Ru
 var (
 	errNull  = errors.New("it is NULL, which a required field, a list and a map cannot hold")
 	errOneof = errors.New("more than one member of its oneof is set")
+	// Protobuf's libraries refuse a whole message for one such string.
+	errNotUTF8 = errors.New("it is not valid UTF-8; use make_valid_utf8, or write it as BINARY")
 )
 
 func isNull(v *column.Vector, row int) bool { return v.IsNull(row) || v.Type().Kind() == column.Null }
@@ -191,6 +194,9 @@ func (w *writer) appendValue(dst []byte, v *column.Vector, row int) (_ []byte, e
 		dst, err = w.appendMessage(append(dst, 0), v, row)
 		return putLength(dst, start), err
 	case protoreflect.StringKind, protoreflect.BytesKind:
+		if w.kind == protoreflect.StringKind && !utf8.Valid(v.Bytes(row)) {
+			return dst, errNotUTF8
+		}
 		return protowire.AppendBytes(dst, v.Bytes(row)), nil
 	}
 	bits, err := w.bits(v, row)
