@@ -94,6 +94,14 @@ func TestOneRowCannotTakeAllMemory(t *testing.T) {
 	}
 }
 
+func TestAPatternFromTheDataCannotExhaustTheStack(t *testing.T) {
+	table := newTable(t, "UTC", functiontest.Column{Name: "n", Values: "array(8000000, 2)"})
+	rows := strings.Split(show(table, "year(to_timestamp('2026', repeat('[', n) || 'yyyy'))"), "|")
+	if len(rows) != 2 || !strings.Contains(rows[0], "at most") || rows[1] != "2026" {
+		t.Errorf("%.200q", rows)
+	}
+}
+
 func TestRepeatedArgumentsCannotExplode(t *testing.T) {
 	table := newTable(t, "UTC", functiontest.Column{Name: "n", Values: "array(1)"})
 	expr := strings.Repeat("nullif(", 40) + "n" + strings.Repeat(", 0)", 40)

@@ -29,7 +29,13 @@ var patternLetters = map[byte]int{
 func parseOutputPattern(text string) (timePattern, error) { return parsePattern(text, "z", "format") }
 func parseInputPattern(text string) (timePattern, error)  { return parsePattern(text, "EFQq", "parse") }
 
+// maxPatternBytes bounds a pattern, which may come from the data, and with it the recursion into optional parts.
+const maxPatternBytes = 4096
+
 func parsePattern(text, refused, verb string) (timePattern, error) {
+	if len(text) > maxPatternBytes {
+		return nil, fmt.Errorf("a time pattern may have at most %d bytes", maxPatternBytes)
+	}
 	var p timePattern
 	depth := 0
 	for rest := text; rest != ""; {
