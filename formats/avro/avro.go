@@ -125,19 +125,13 @@ func (f *format) Schema(ctx context.Context) (column.Schema, error) {
 	} else if !f.Remote() {
 		return nil, nil
 	}
-	latest, err := f.registry.Latest(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var columns column.Schema
-	parsed, err := parse(latest.Text, latest.References...)
-	if err == nil {
-		columns, err = f.columns(parsed.schema)
-	}
-	if err != nil {
-		return nil, registry.Permanentf("subject %s: %w", f.registry.Subject, err)
-	}
-	return columns, nil
+	return f.registry.Columns(ctx, func(latest *registry.Schema) (column.Schema, error) {
+		parsed, err := parse(latest.Text, latest.References...)
+		if err != nil {
+			return nil, err
+		}
+		return f.columns(parsed.schema)
+	})
 }
 
 func (f *format) columns(s *schema) (column.Schema, error) {

@@ -2,35 +2,20 @@ package avro
 
 import (
 	"errors"
-	"fmt"
-	"slices"
 
 	"github.com/weirstream/weir/formats/column"
+	"github.com/weirstream/weir/internal/debezium"
 )
-
-// opColumn tells what a change event did to its row: insert, update or delete.
-const opColumn = "_op"
 
 var errNoEnvelope = errors.New("not a Debezium change event: it lacks before, after or op; if the connector unwraps its events, remove the envelope setting")
 
 func (f *format) debezium() bool { return f.Envelope == "debezium" }
 
 func (f *format) AddColumns(declared column.Schema) column.Schema {
-	if !f.debezium() || declared.Index(opColumn) >= 0 {
+	if !f.debezium() {
 		return declared
 	}
-	return append(slices.Clip(declared), column.Field{Name: opColumn, Type: column.String.Type()})
-}
-
-// opIndex returns where the envelope's own column is, or -1.
-func (f *format) opIndex(columns column.Schema) (int, error) {
-	i := columns.Index(opColumn)
-	if !f.debezium() || i < 0 {
-		return -1, nil
-	} else if columns[i].Type.Kind() != column.String {
-		return -1, fmt.Errorf("the Debezium envelope adds %s as a STRING; remove it from the schema", opColumn)
-	}
-	return i, nil
+	return debezium.AddColumns(declared)
 }
 
 // changedRow returns the record that a change event holds before and after, or nil.
@@ -49,7 +34,7 @@ func changedRow(event *schema) *schema {
 // envelope takes rows out of Debezium's change events.
 type envelope struct {
 	event *schema
-	op    int // the index of opColumn if it is used, else -1
+	op    int // the index of the column _op if it is used, else -1
 }
 
 func (d *decoder) compileEnvelope(r *resolver, writer, reader *schema) (*plan, error) {
@@ -57,14 +42,11 @@ func (d *decoder) compileEnvelope(r *resolver, writer, reader *schema) (*plan, e
 	if row == nil {
 		return nil, errNoEnvelope
 	}
-	op, err := d.format.opIndex(d.columns)
+	op, used, err := debezium.Split(d.columns, d.used)
 	if err != nil {
 		return nil, err
 	}
-	p, used := &plan{envelope: &envelope{event: writer, op: -1}}, slices.Clone(d.used)
-	if op >= 0 && used[op] {
-		p.envelope.op, used[op] = op, false
-	}
+	p := &plan{envelope: &envelope{event: writer, op: op}}
 	p.row, err = r.record(row, changedRow(reader), d.columns, used, 0)
 	return p, err
 }
@@ -110,7 +92,7 @@ func (e *envelope) read(in *input, row *node, b []byte, out *column.Batch) int {
 		return in.fail(errNoEnvelope)
 	}
 	code, _ := in.bytes(b, op)
-	name, at, err := pickRow(code, before, after)
+	name, at, err := debezium.Pick(code, before, after)
 	if err != nil {
 		return in.fail(err)
 	}
@@ -121,26 +103,4 @@ func (e *envelope) read(in *input, row *node, b []byte, out *column.Batch) int {
 		out.Columns[e.op].AppendText(name)
 	}
 	return i
-}
-
-func pickRow(code []byte, before, after int) (op string, at int, err error) {
-	switch string(code) {
-	case "c", "r":
-		op = "insert"
-	case "u":
-		op = "update"
-	case "d":
-		if before < 0 {
-			err = errors.New(`the Debezium delete has no row in "before"; give the table a primary key or a replica identity`)
-		}
-		return "delete", before, err
-	case "t":
-		return "", 0, errors.New("the Debezium event truncates its table, which no row can express; empty the target yourself")
-	default:
-		return "", 0, fmt.Errorf("the Debezium event has op %.20q; only c, r, u and d carry a row", code)
-	}
-	if after < 0 {
-		err = fmt.Errorf(`the Debezium %s has no row in "after"`, op)
-	}
-	return op, after, err
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/formats/column"
+	"github.com/weirstream/weir/internal/debezium"
 	"github.com/weirstream/weir/internal/registry"
 )
 
@@ -37,7 +38,7 @@ func (f *format) newDecoder(columns column.Schema, used []bool) *decoder {
 
 func (f *format) NewDecoder(columns column.Schema, used []bool) (formats.Decoder, error) {
 	d := f.newDecoder(columns, used)
-	if _, err := f.opIndex(columns); err != nil {
+	if _, _, err := debezium.Split(columns, used); err != nil && f.debezium() {
 		return nil, err
 	}
 	if f.registry != nil {

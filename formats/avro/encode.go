@@ -7,6 +7,7 @@ import (
 
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/formats/column"
+	"github.com/weirstream/weir/internal/debezium"
 	"github.com/weirstream/weir/internal/registry"
 )
 
@@ -21,7 +22,7 @@ type encoder struct {
 // newEncoder returns an encoder of bare records.
 func (f *format) newEncoder(columns column.Schema) (e *encoder, err error) {
 	if f.debezium() {
-		return nil, errors.New("weir reads Debezium envelopes and does not write them; remove `envelope` from the sink's format")
+		return nil, debezium.ErrSink
 	}
 	e = &encoder{format: f, columns: columns, schema: f.given, stamp: &registry.Stamp{}}
 	if e.schema == nil {
@@ -54,10 +55,7 @@ func (f *format) NewEncoder(columns column.Schema) (formats.Encoder, error) {
 func (e *encoder) Prepare(ctx context.Context) ([]formats.Header, error) {
 	if e.stamp == nil {
 		client := e.format.registry
-		published, err := client.Publish(ctx, registry.Schema{Text: e.schema.text}, nil)
-		if errors.Is(err, registry.ErrNoSubject) && e.format.given == nil {
-			published, err = e.followLatest(ctx)
-		}
+		published, err := client.PublishOrFollow(ctx, registry.Schema{Text: e.schema.text}, nil, e.follower())
 		if err != nil {
 			return nil, err
 		}
@@ -66,20 +64,18 @@ func (e *encoder) Prepare(ctx context.Context) ([]formats.Header, error) {
 	return e.stamp.Headers, nil
 }
 
-// followLatest serves a sink that may not register and has no schema of its own.
-func (e *encoder) followLatest(ctx context.Context) (*registry.Schema, error) {
-	latest, err := e.format.registry.Latest(ctx)
-	if err != nil {
-		return nil, err
+// follower returns what makes the encoder write by a registered schema, or nil if it has a schema_file.
+func (e *encoder) follower() func(*registry.Schema) error {
+	if e.format.given != nil {
+		return nil
 	}
-	parsed, err := parse(latest.Text, latest.References...)
-	if err == nil {
-		e.row, err = compileRow(parsed.schema, e.columns, e.format.rules)
+	return func(latest *registry.Schema) error {
+		parsed, err := parse(latest.Text, latest.References...)
+		if err == nil {
+			e.row, err = compileRow(parsed.schema, e.columns, e.format.rules)
+		}
+		return err
 	}
-	if err != nil {
-		return nil, registry.Permanentf("the sink's columns do not fit subject %s: %w", e.format.registry.Subject, err)
-	}
-	return latest, nil
 }
 
 func (e *encoder) AppendRow(dst []byte, rows *column.Batch, row int) ([]byte, error) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/formats/column"
+	"github.com/weirstream/weir/internal/coerce"
 )
 
 const (
@@ -59,7 +60,7 @@ func (f *format) NewFile(w io.Writer, columns column.Schema) (formats.FileEncode
 }
 
 // CheckRows lists the rows that the schema does not allow, or that are too large to be read back.
-func (f *format) CheckRows(rows *column.Batch) (failures []formats.Failure) {
+func (f *format) CheckRows(rows *column.Batch) []formats.Failure {
 	if f.given == nil && rows.Size() < formats.MaxRecordBytes/4 && !mayRefuse(rows.Schema) {
 		return nil
 	}
@@ -67,13 +68,7 @@ func (f *format) CheckRows(rows *column.Batch) (failures []formats.Failure) {
 	if err != nil {
 		return nil // NewFile reports it
 	}
-	var scratch []byte
-	for row := range rows.Rows {
-		if scratch, err = e.AppendRow(scratch[:0], rows, row); err != nil {
-			failures = append(failures, formats.Failure{Row: row, Err: err})
-		}
-	}
-	return failures
+	return coerce.Misfits(e, rows)
 }
 
 // mayRefuse reports whether a derived schema has a map with keys that might not be text.

@@ -151,12 +151,7 @@ func (s *splitter) fill(out *column.Batch, data []byte, bindings []binding) erro
 }
 
 func (f *format) NewDecoder(schema column.Schema, used []bool) (formats.Decoder, error) {
-	header := feed.NewConstants(schema, f.HeaderFields())
-	decoder, err := f.newDecoder(header.Rest, header.Used(used))
-	if f.HeaderRecord != nil {
-		decoder = feed.Messages{Constants: header, Decoder: decoder}
-	}
-	return decoder, err
+	return f.MessageDecoder(schema, used, f.newDecoder)
 }
 
 func (f *format) newDecoder(schema column.Schema, used []bool) (formats.Decoder, error) {

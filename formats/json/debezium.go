@@ -1,15 +1,12 @@
 package json
 
 import (
+	"bytes"
 	"errors"
-	"fmt"
-	"slices"
 
 	"github.com/weirstream/weir/formats/column"
+	"github.com/weirstream/weir/internal/debezium"
 )
-
-// opColumn tells what a change event did to its row: insert, update or delete.
-const opColumn = "_op"
 
 // maxSchemas bounds the embedded schemas that a decoder keeps compiled.
 const maxSchemas = 64
@@ -18,22 +15,16 @@ const maxSchemas = 64
 type envelope struct {
 	row  column.Field
 	used []bool
-	op   int // the index of opColumn if it is used, else -1
+	op   int // the index of the column _op if it is used, else -1
 	// bySchema has a node for each embedded schema, by its text. Events without one have the empty text.
 	bySchema map[string]*node
 }
 
-func newEnvelope(schema column.Schema, used []bool) (*envelope, error) {
-	e := &envelope{row: column.Field{Type: column.StructOf(schema...)}, used: slices.Clone(used), op: -1, bySchema: map[string]*node{}}
-	if op := schema.Index(opColumn); op >= 0 {
-		if schema[op].Type.Kind() != column.String {
-			return nil, fmt.Errorf("the Debezium envelope adds %s as a STRING; remove it from the schema", opColumn)
-		}
-		if used[op] {
-			e.op, e.used[op] = op, false
-		}
+func newEnvelope(schema column.Schema, used []bool) (e *envelope, err error) {
+	e = &envelope{row: column.Field{Type: column.StructOf(schema...)}, bySchema: map[string]*node{}}
+	if e.op, e.used, err = debezium.Split(schema, used); err == nil {
+		_, err = e.nodeFor(nil)
 	}
-	_, err := e.nodeFor(nil)
 	return e, err
 }
 
@@ -105,25 +96,17 @@ func readChange(t text, start, size int) (change, error) {
 	if ev.op == 0 {
 		return c, errors.New(`not a Debezium change event: it has no "op"; if the connector unwraps its events, remove the envelope setting`)
 	}
-	switch op := t.slice(ev.op, t.skip(ev.op, 0)); view(op) {
-	case `"c"`, `"r"`:
-		c.op, c.row = "insert", ev.after
-	case `"u"`:
-		c.op, c.row = "update", ev.after
-	case `"d"`:
-		c.op, c.row = "delete", ev.before
-	case `"t"`:
-		return c, errors.New("the Debezium event truncates its table, which no row can express; empty the target yourself")
-	default:
-		return c, fmt.Errorf("the Debezium event has op %s; only c, r, u and d carry a row", excerpt(op))
+	var err error
+	c.op, c.row, err = debezium.Pick(bytes.Trim(t.slice(ev.op, t.skip(ev.op, 0)), `"`), rowAt(t, ev.before), rowAt(t, ev.after))
+	return c, err
+}
+
+// rowAt returns the position of an event's member if that is an object, and else -1.
+func rowAt(t text, at int) int {
+	if at == 0 || t.at(at) != '{' {
+		return -1
 	}
-	switch {
-	case c.row != 0 && t.at(c.row) == '{':
-		return c, nil
-	case c.op == "delete":
-		return c, errors.New(`the Debezium delete has no row in "before"; give the table a primary key or a replica identity`)
-	}
-	return c, fmt.Errorf(`the Debezium %s has no row in "after"`, c.op)
+	return at
 }
 
 func (e *envelope) decode(d *decoder, t text, start, size int, out *column.Batch) error {

@@ -5,14 +5,13 @@
 package json
 
 import (
-	"errors"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/formats/column"
 	"github.com/weirstream/weir/internal/compress"
+	"github.com/weirstream/weir/internal/debezium"
 	"github.com/weirstream/weir/internal/textfile"
 	"github.com/weirstream/weir/internal/value"
 )
@@ -61,15 +60,15 @@ func (f *format) debezium() bool { return f.Envelope == "debezium" }
 func (*format) Name() string { return "json" }
 
 func (f *format) AddColumns(declared column.Schema) column.Schema {
-	if !f.debezium() || declared.Index(opColumn) >= 0 {
+	if !f.debezium() {
 		return declared
 	}
-	return append(slices.Clip(declared), column.Field{Name: opColumn, Type: column.String.Type()})
+	return debezium.AddColumns(declared)
 }
 
 func (f *format) NewEncoder(schema column.Schema) (formats.Encoder, error) {
 	if f.debezium() {
-		return nil, errors.New("weir reads Debezium envelopes and does not write them; remove `envelope` from the sink's format")
+		return nil, debezium.ErrSink
 	}
 	return encoder{compileMembers(schema)}, nil
 }

@@ -38,17 +38,11 @@ func (f *format) withRegistry(spec formats.Spec) (formats.Format, error) {
 func (r *registered) Remote() bool { return r.client.Subject != "" }
 
 func (r *registered) Schema(ctx context.Context) (column.Schema, error) {
-	latest, err := r.client.Latest(ctx)
+	columns, err := r.client.Columns(ctx, r.columns)
 	if errors.Is(err, registry.ErrNoSubject) && !r.asked {
 		return nil, nil
-	} else if err != nil {
-		return nil, err
 	}
-	columns, err := r.columns(latest)
-	if err != nil {
-		return nil, registry.Permanentf("subject %s: %w", r.client.Subject, err)
-	}
-	return columns, nil
+	return columns, err
 }
 
 func (r *registered) columns(schema *registry.Schema) (column.Schema, error) {
@@ -141,10 +135,8 @@ func (r *registered) NewEncoder(schema column.Schema) (formats.Encoder, error) {
 
 func (e *framedEncoder) Prepare(ctx context.Context) ([]formats.Header, error) {
 	if e.stamp == nil {
-		published, err := e.client.Publish(ctx, registry.Schema{Text: e.schema}, nil)
-		if errors.Is(err, registry.ErrNoSubject) {
-			published, err = e.client.Latest(ctx)
-		}
+		// The plain encoder writes the same whichever version is named.
+		published, err := e.client.PublishOrFollow(ctx, registry.Schema{Text: e.schema}, nil, func(*registry.Schema) error { return nil })
 		if err != nil {
 			return nil, err
 		}

@@ -59,10 +59,7 @@ func (e *encoder) Prepare(ctx context.Context) ([]formats.Header, error) {
 		if err != nil {
 			return nil, registry.Permanentf("describe the sink's schema: %w", err)
 		}
-		published, err := e.format.registry.Publish(ctx, schema, imports)
-		if errors.Is(err, registry.ErrNoSubject) && e.format.given == nil {
-			published, err = e.followLatest(ctx)
-		}
+		published, err := e.format.registry.PublishOrFollow(ctx, schema, imports, e.follower())
 		if err != nil {
 			return nil, err
 		}
@@ -71,20 +68,18 @@ func (e *encoder) Prepare(ctx context.Context) ([]formats.Header, error) {
 	return e.stamp.Headers, nil
 }
 
-// followLatest serves a sink that may not register and has no schema of its own.
-func (e *encoder) followLatest(ctx context.Context) (*registry.Schema, error) {
-	latest, err := e.format.registry.Latest(ctx)
-	if err != nil {
-		return nil, err
+// follower returns what makes the encoder write by a registered schema, or nil if it has a schema_file.
+func (e *encoder) follower() func(*registry.Schema) error {
+	if e.format.given != nil {
+		return nil
 	}
-	message, err := e.format.messageOf(latest)
-	if err == nil {
-		err = e.follow(message)
+	return func(latest *registry.Schema) error {
+		message, err := e.format.messageOf(latest)
+		if err != nil {
+			return err
+		}
+		return e.follow(message)
 	}
-	if err != nil {
-		return nil, registry.Permanentf("the sink's columns do not fit subject %s: %w", e.format.registry.Subject, err)
-	}
-	return latest, nil
 }
 
 func (e *encoder) AppendRow(dst []byte, rows *column.Batch, row int) ([]byte, error) {

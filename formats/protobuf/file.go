@@ -12,6 +12,7 @@ import (
 
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/formats/column"
+	"github.com/weirstream/weir/internal/coerce"
 	"github.com/weirstream/weir/internal/compress"
 	"github.com/weirstream/weir/internal/storage"
 )
@@ -38,19 +39,13 @@ func (d delimited) AppendRow(dst []byte, rows *column.Batch, row int) ([]byte, e
 }
 
 // CheckRows lists the rows that the message cannot hold.
-func (f *format) CheckRows(rows *column.Batch) (failures []formats.Failure) {
+func (f *format) CheckRows(rows *column.Batch) []formats.Failure {
 	e, err := f.checker(rows.Schema)
 	if err != nil {
 		return nil // NewFile reports it
 	}
-	var scratch []byte
-	for row := range rows.Rows {
-		if scratch, err = e.AppendRow(scratch[:0], rows, row); err != nil {
-			failures = append(failures, formats.Failure{Row: row, Err: err})
-		}
-	}
-	f.checkers.Put(e)
-	return failures
+	defer f.checkers.Put(e)
+	return coerce.Misfits(e, rows)
 }
 
 // checker reuses an encoder where it can, since deriving a message runs a compiler.

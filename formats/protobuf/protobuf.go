@@ -85,19 +85,13 @@ func (f *format) Schema(ctx context.Context) (column.Schema, error) {
 	} else if !f.Remote() {
 		return nil, nil
 	}
-	latest, err := f.registry.Latest(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var columns column.Schema
-	message, err := f.messageOf(latest)
-	if err == nil {
-		columns, err = columnsOf(message)
-	}
-	if err != nil {
-		return nil, registry.Permanentf("subject %s: %w", f.registry.Subject, err)
-	}
-	return columns, nil
+	return f.registry.Columns(ctx, func(latest *registry.Schema) (column.Schema, error) {
+		message, err := f.messageOf(latest)
+		if err != nil {
+			return nil, err
+		}
+		return columnsOf(message)
+	})
 }
 
 // messageOf returns the type that the settings pick from a registered schema: by default its first.

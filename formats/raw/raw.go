@@ -15,6 +15,7 @@ import (
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/formats/column"
 	"github.com/weirstream/weir/internal/cell"
+	"github.com/weirstream/weir/internal/coerce"
 	"github.com/weirstream/weir/internal/compress"
 	"github.com/weirstream/weir/internal/lines"
 	"github.com/weirstream/weir/internal/storage"
@@ -162,5 +163,5 @@ func (f *text) NewFile(w io.Writer, schema column.Schema) (formats.FileEncoder, 
 }
 
 func (*text) CheckRows(rows *column.Batch) []formats.Failure {
-	return cell.CheckRows(func(column.Schema) (formats.Encoder, error) { return encoder{oneLine: true}, nil }, rows)
+	return coerce.Misfits(encoder{oneLine: true}, rows)
 }

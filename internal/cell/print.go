@@ -9,6 +9,7 @@ import (
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/formats/column"
 	"github.com/weirstream/weir/formats/json"
+	"github.com/weirstream/weir/internal/coerce"
 	"github.com/weirstream/weir/internal/value"
 )
 
@@ -78,17 +79,10 @@ type NoHeaders struct{}
 func (NoHeaders) Prepare(context.Context) ([]formats.Header, error) { return nil, nil }
 
 // CheckRows lists the rows that a format's encoder refuses.
-func CheckRows(newEncoder func(column.Schema) (formats.Encoder, error), rows *column.Batch) (failures []formats.Failure) {
-	encoder, refused := newEncoder(rows.Schema)
-	var scratch []byte
-	for row := range rows.Rows {
-		err := refused
-		if err == nil {
-			scratch, err = encoder.AppendRow(scratch[:0], rows, row)
-		}
-		if err != nil {
-			failures = append(failures, formats.Failure{Row: row, Err: err})
-		}
+func CheckRows(newEncoder func(column.Schema) (formats.Encoder, error), rows *column.Batch) []formats.Failure {
+	encoder, err := newEncoder(rows.Schema)
+	if err != nil {
+		return nil // NewFile reports it
 	}
-	return failures
+	return coerce.Misfits(encoder, rows)
 }

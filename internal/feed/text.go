@@ -70,19 +70,6 @@ func (d *fileDecoder) Next(out *column.Batch, limit int) ([]formats.Record, []fo
 	return records, failed, err
 }
 
-// Messages gives a decoder of the rest the whole schema. A message has no header record, so those fields are NULL.
-type Messages struct {
-	*Constants
-	formats.Decoder
-}
-
-// Decode implements formats.Decoder.
-func (m Messages) Decode(ctx context.Context, records []formats.Record, out *column.Batch) ([]formats.Failure, error) {
-	view := m.View(out)
-	defer m.Fill(out, view)
-	return m.Decoder.Decode(ctx, records, view)
-}
-
 // A block ends once it has reached blockBytes or its lines. It grows by about stepBytes at a time.
 const (
 	blockBytes = 384 << 10

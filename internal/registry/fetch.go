@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/weirstream/weir/formats/column"
 )
 
 const (
@@ -155,6 +157,19 @@ func (c *Client) Latest(ctx context.Context) (*Schema, error) {
 		c.store.latest = latest
 	}
 	return c.store.latest, err
+}
+
+// Columns returns what a format makes of the subject's latest version.
+func (c *Client) Columns(ctx context.Context, of func(latest *Schema) (column.Schema, error)) (column.Schema, error) {
+	latest, err := c.Latest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	columns, err := of(latest)
+	if err != nil {
+		return nil, Permanentf("subject %s: %w", c.Subject, err)
+	}
+	return columns, nil
 }
 
 func (c *Client) resolve(ctx context.Context, found sr.SubjectSchema) (*Schema, error) {

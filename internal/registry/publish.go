@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -41,6 +42,23 @@ func (c *Client) Publish(ctx context.Context, schema Schema, imports []string) (
 	found, err := c.publish(ctx, c.Subject, link(schema.Text, imports))
 	schema.id, schema.guid = found.ID, found.GUID
 	return &schema, err
+}
+
+// PublishOrFollow is Publish for a sink. One that may not register, and whose schema is not there, writes by the
+// subject's latest version, which follow takes up. A sink that must keep to its own schema passes nil.
+func (c *Client) PublishOrFollow(ctx context.Context, schema Schema, imports []string, follow func(latest *Schema) error) (*Schema, error) {
+	published, err := c.Publish(ctx, schema, imports)
+	if !errors.Is(err, ErrNoSubject) || follow == nil {
+		return published, err
+	}
+	latest, err := c.Latest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := follow(latest); err != nil {
+		return nil, Permanentf("the sink's columns do not fit subject %s: %w", c.Subject, err)
+	}
+	return latest, nil
 }
 
 // publish looks first, so that a schema that is there already needs no right to write.

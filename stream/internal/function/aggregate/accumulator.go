@@ -1,7 +1,6 @@
 package aggregate
 
 import (
-	"cmp"
 	"encoding/binary"
 
 	"github.com/weirstream/weir/formats/column"
@@ -32,31 +31,6 @@ type Input struct {
 	Args []*column.Vector
 	// Positions has one for each row if the call is Ordered.
 	Positions []Position
-}
-
-// Position places a row in the order that first, last and collect_list follow.
-type Position struct {
-	Time      int64
-	Offset    int64
-	Partition int32
-	// Sibling counts the earlier rows that came from the same record.
-	Sibling int32
-}
-
-func (p Position) compare(q Position) int {
-	if p.Time != q.Time {
-		return cmp.Compare(p.Time, q.Time)
-	}
-	return cmp.Or(cmp.Compare(p.Partition, q.Partition), cmp.Compare(p.Offset, q.Offset), cmp.Compare(p.Sibling, q.Sibling))
-}
-
-func (p Position) encode(dst []byte) []byte {
-	dst = binary.AppendVarint(binary.AppendVarint(dst, p.Time), int64(p.Partition))
-	return binary.AppendVarint(binary.AppendVarint(dst, p.Offset), int64(p.Sibling))
-}
-
-func readPosition(r *packed.Reader) Position {
-	return Position{Time: r.Varint(), Partition: int32(r.Varint()), Offset: r.Varint(), Sibling: int32(r.Varint())}
 }
 
 func (in Input) anyNull(row int) bool {

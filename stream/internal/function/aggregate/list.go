@@ -104,7 +104,7 @@ func (l *list) Encode(dst []byte, groups []int32) []byte {
 	for _, g := range groups {
 		dst = appendCount(dst, int64(l.of[g].size))
 		for _, e := range l.elements(g) {
-			dst = l.positions[e].encode(append(dst, l.values.At(int(e))...))
+			dst = l.positions[e].Append(append(dst, l.values.At(int(e))...))
 		}
 	}
 	return dst
@@ -113,7 +113,7 @@ func (l *list) Encode(dst []byte, groups []int32) []byte {
 func (l *list) Merge(r *packed.Reader, groups []int32) {
 	for _, g := range groups {
 		for range r.Count() {
-			value, position := r.Value(l.element), readPosition(r)
+			value, position := r.Value(l.element), ReadPosition(r)
 			if r.Failed() {
 				return
 			}
@@ -125,7 +125,7 @@ func (l *list) Merge(r *packed.Reader, groups []int32) {
 func (l *list) Results(out *column.Vector, groups []int32, _ func(int, error)) {
 	for _, g := range groups {
 		elements := l.elements(g)
-		slices.SortStableFunc(elements, func(a, b int32) int { return l.positions[a].compare(l.positions[b]) })
+		slices.SortStableFunc(elements, func(a, b int32) int { return l.positions[a].Compare(l.positions[b]) })
 		switch {
 		case !l.join:
 			for _, e := range elements {

@@ -93,10 +93,10 @@ func (p *pick) beats(s *picked, data []byte, position Position) bool {
 			c = bytes.Compare(data, p.bytes(s))
 		}
 	case byPosition:
-		c = position.compare(s.position)
+		c = position.Compare(s.position)
 	case bySecond:
 		if c = packed.Compare(p.order, data, p.bytes(s)); c == 0 {
-			return position.compare(s.position) >= 0
+			return position.Compare(s.position) >= 0
 		}
 	}
 	if p.last {
@@ -125,7 +125,7 @@ func (p *pick) Encode(dst []byte, groups []int32) []byte {
 		}
 		dst = append(append(dst, 1), p.bytes(s)...)
 		if p.by != byValue {
-			dst = s.position.encode(dst)
+			dst = s.position.Append(dst)
 		}
 	}
 	return dst
@@ -142,7 +142,7 @@ func (p *pick) Merge(r *packed.Reader, groups []int32) {
 		}
 		data, position := r.Value(types...), Position{}
 		if p.by != byValue {
-			position = readPosition(r)
+			position = ReadPosition(r)
 		}
 		if r.Failed() {
 			return

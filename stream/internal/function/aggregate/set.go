@@ -48,7 +48,7 @@ func (s *set) add(g int32, count int64, position Position) {
 	if s.counted {
 		s.counts[e] += count
 	}
-	if s.ordered && position.compare(s.positions[e]) < 0 {
+	if s.ordered && position.Compare(s.positions[e]) < 0 {
 		s.positions[e] = position
 	}
 }
@@ -79,7 +79,7 @@ func (s *set) Encode(dst []byte, groups []int32) []byte {
 				dst = appendCount(dst, s.counts[e])
 			}
 			if s.ordered {
-				dst = s.positions[e].encode(dst)
+				dst = s.positions[e].Append(dst)
 			}
 		}
 	}
@@ -97,7 +97,7 @@ func (s *set) Merge(r *packed.Reader, groups []int32) {
 				count = readCount(r)
 			}
 			if s.ordered {
-				position = readPosition(r)
+				position = ReadPosition(r)
 			}
 			if r.Failed() {
 				return
