@@ -23,8 +23,8 @@ func SourceType() connectors.SourceType {
 
 const (
 	// pageRows is how many rows one statement reads, besides those that equal its last.
-	pageRows                = 5000
-	leastWindow, mostWindow = 4, 5_000_000
+	pageRows                  = 5000
+	leastWatched, mostWatched = 4, 5_000_000
 )
 
 type sourceConfig struct {
@@ -38,10 +38,10 @@ type sourceConfig struct {
 	Key   []string      `yaml:"key"`
 	Start string        `yaml:"start"`
 	Every time.Duration `yaml:"every"`
-	// Late is how long after a higher row a row may commit, and Window how many rows are watched for those meanwhile.
-	Late    time.Duration `yaml:"late"`
-	Window  int           `yaml:"window"`
-	Timeout time.Duration `yaml:"timeout"`
+	// Late is how long after a higher row a row may commit, and WatchRows how many rows are watched for those meanwhile.
+	Late      time.Duration `yaml:"late"`
+	WatchRows int           `yaml:"watch_rows"`
+	Timeout   time.Duration `yaml:"timeout"`
 }
 
 func (c *sourceConfig) check(o connectors.Options) error {
@@ -56,8 +56,8 @@ func (c *sourceConfig) check(o connectors.Options) error {
 		return o.Errorf("timeout", "timeout must be above zero")
 	case c.Late < 0:
 		return o.Errorf("late", "late cannot be negative")
-	case c.Window < leastWindow || c.Window > mostWindow:
-		return o.Errorf("window", "window is a number of rows, from %d to %d", leastWindow, mostWindow)
+	case c.WatchRows < leastWatched || c.WatchRows > mostWatched:
+		return o.Errorf("watch_rows", "watch_rows must be from %d to %d", leastWatched, mostWatched)
 	}
 	return nil
 }
@@ -78,7 +78,7 @@ type source struct {
 }
 
 func newSource(spec connectors.SourceSpec) (connectors.Queue, error) {
-	c := sourceConfig{Start: "earliest", Every: 5 * time.Second, Late: time.Minute, Window: 100_000, Timeout: time.Minute}
+	c := sourceConfig{Start: "earliest", Every: 5 * time.Second, Late: time.Minute, WatchRows: 100_000, Timeout: time.Minute}
 	if err := spec.Options.Decode(&c); err != nil {
 		return nil, err
 	}
@@ -94,7 +94,7 @@ func newSource(spec connectors.SourceSpec) (connectors.Queue, error) {
 		return nil, spec.Options.Errorf("url", "%v", err)
 	}
 	s := &source{
-		rows: &lookup{database: db, text: c.Query}, config: c, name: spec.Name, schema: spec.Schema, page: min(pageRows, c.Window/4),
+		rows: &lookup{database: db, text: c.Query}, config: c, name: spec.Name, schema: spec.Schema, page: min(pageRows, c.WatchRows/4),
 		live: spec.Settings, logger: cmp.Or(spec.Logger, slog.New(slog.DiscardHandler)).With("source", spec.Name),
 	}
 	for _, name := range append([]string{c.Cursor}, c.Key...) {
@@ -114,9 +114,9 @@ func newSource(spec connectors.SourceSpec) (connectors.Queue, error) {
 func (s *source) Close() error { return s.rows.Close() }
 
 // Describe has the engine remember every row that a new receiver can meet again. Between two renewals of an id come
-// the other rows that are watched, and a window of new ones. A new receiver may meet any of them last, so all count as unsettled.
+// the other rows that are watched, and as many new ones. A new receiver may meet any of them last, so all count as unsettled.
 func (s *source) Describe() connectors.QueueDescription {
-	watched := 3 * (s.config.Window + s.page)
+	watched := 3 * (s.config.WatchRows + s.page)
 	return connectors.QueueDescription{Name: s.name, Unsettled: (watched + 1) / 2, Remember: watched}
 }
 

@@ -21,8 +21,8 @@ import (
 // highest row that it sees. Once a mark is `late` old, whatever lies below it has committed, so the
 // floor rises to it. It stops just below the mark's cursor, which more rows may come to share.
 //
-// At most `window` rows above the floor are handed over, or the engine would forget their ids. Rows that
-// change get new ids without end, so the ids of those that stay are renewed within each `window` of new ones.
+// At most `watch_rows` rows above the floor are handed over, or the engine would forget their ids. Rows that
+// change get new ids without end, so the ids of those that stay are renewed within each `watch_rows` of new ones.
 type poller struct {
 	*source
 	out *receiver
@@ -89,10 +89,10 @@ func (p *poller) poll(ctx context.Context) (complete bool, err error) {
 	if err := p.settle(ctx); err != nil {
 		return false, err
 	}
-	if complete, err = p.readWindow(ctx, limit{"<=", top[:1]}); err != nil {
+	if complete, err = p.readWatched(ctx, limit{"<=", top[:1]}); err != nil {
 		return false, err
 	}
-	if complete || len(p.seen) > 2*p.config.Window { // the others have been changed or deleted
+	if complete || len(p.seen) > 2*p.config.WatchRows { // the others have been changed or deleted
 		maps.DeleteFunc(p.seen, func(_ rowID, s sighting) bool { return s.pass != p.pass })
 	}
 	p.save()
@@ -107,7 +107,7 @@ func (p *poller) passOver(ctx context.Context, top point) error {
 	start, upper := position{Floor: top[:1], Open: true}, limit{"<=", top[:1]}
 	if len(p.order) > 1 {
 		statement, args := p.pager.statement(nil, start.floor(), upper, "", " DESC")
-		below, err := p.pager.one(ctx, statement, args, p.config.Window/2)
+		below, err := p.pager.one(ctx, statement, args, p.config.WatchRows/2)
 		if err != nil {
 			return err
 		} else if below != nil {
@@ -128,8 +128,8 @@ func (p *poller) passOver(ctx context.Context, top point) error {
 }
 
 func (p *poller) warnOfTies(top point) {
-	p.logger.Warn("more rows share one cursor than half the window holds; another with that cursor is found only if its key is among the highest",
-		"cursor", top.show(), "window", p.config.Window)
+	p.logger.Warn("more rows share one cursor than half of watch_rows; another with that cursor is found only if its key is among the highest",
+		"cursor", top.show(), "watch_rows", p.config.WatchRows)
 }
 
 func (p *poller) connect(ctx context.Context) (err error) {
@@ -180,9 +180,9 @@ func (p *poller) raise(ctx context.Context, top point) error {
 		}
 		p.save()
 	}
-	// Rows that share the top's cursor must leave room in the window, and a key lets the floor rise among them.
+	// Rows that share the top's cursor must leave room for others to be watched, and a key lets the floor rise among them.
 	for len(p.order) > 1 {
-		if more, err := p.pager.nth(ctx, p.floor(), limit{"<=", top}, p.config.Window/2+p.page); err != nil || more == nil {
+		if more, err := p.pager.nth(ctx, p.floor(), limit{"<=", top}, p.config.WatchRows/2+p.page); err != nil || more == nil {
 			return err
 		}
 		end, _, err := p.readPage(ctx, p.floor(), limit{"<=", top}, true)
@@ -200,9 +200,9 @@ func (p *poller) raise(ctx context.Context, top point) error {
 	return nil
 }
 
-func (p *poller) readWindow(ctx context.Context, upper limit) (complete bool, err error) {
+func (p *poller) readWatched(ctx context.Context, upper limit) (complete bool, err error) {
 	lower := p.floor()
-	for count := 0; count < p.config.Window; {
+	for count := 0; count < p.config.WatchRows; {
 		end, rows, err := p.readPage(ctx, lower, upper, false)
 		if err != nil || end == nil {
 			return err == nil, err
@@ -265,7 +265,7 @@ func (p *poller) readPage(ctx context.Context, lower, upper limit, last bool) (e
 
 // renew gives the engine the older ids again, also of rows that this pass has yet to reach.
 func (p *poller) renew(ctx context.Context) error {
-	age := p.config.Window / 2
+	age := p.config.WatchRows / 2
 	if p.found-p.renewedAt < age {
 		return nil
 	}
@@ -285,12 +285,12 @@ func (p *poller) renew(ctx context.Context) error {
 
 // checkTies refuses a page with more rows than could be recognised after a restart, before any is handed over.
 func (p *poller) checkTies(ctx context.Context, lower, upper limit) error {
-	beyond, err := p.pager.nth(ctx, lower, upper, p.config.Window+p.page-1)
+	beyond, err := p.pager.nth(ctx, lower, upper, p.config.WatchRows+p.page-1)
 	if beyond == nil {
 		return err
 	}
-	return connectors.Permanent(fmt.Errorf("more than %d rows have %s = %s, and cannot be told apart; raise `window`, or name the columns that do so in `key`",
-		p.config.Window, p.config.Cursor, beyond.show()))
+	return connectors.Permanent(fmt.Errorf("more than %d rows have %s = %s, and cannot be told apart; raise `watch_rows`, or name the columns that do so in `key`",
+		p.config.WatchRows, p.config.Cursor, beyond.show()))
 }
 
 // identify hashes a row's cursor and key, or without a key all of it. Ids are stored, so this must never change.

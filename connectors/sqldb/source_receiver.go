@@ -73,8 +73,8 @@ func (p *poller) run(ctx context.Context) {
 		case !complete && len(p.marks) > 0:
 			pause = min(pause, time.Until(p.marks[0].Time.Add(p.config.Late)))
 			if !told {
-				p.logger.Info("the window is full, so the next rows wait until none can commit below them; lower late if rows commit in order",
-					"window", p.config.Window, "late", p.config.Late)
+				p.logger.Info("watch_rows rows are being watched, so the next wait until none can commit below them; lower late if rows commit in order",
+					"watch_rows", p.config.WatchRows, "late", p.config.Late)
 			}
 			told = true
 		}

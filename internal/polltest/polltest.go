@@ -32,7 +32,7 @@ type Target struct {
 // Run runs the suite.
 func Run(t *testing.T, db Target) {
 	for name, test := range map[string]func(*testing.T, Target){
-		"conformance": conformance, "cursor_types": cursorTypes, "late_rows": lateRows, "full_window": fullWindow,
+		"conformance": conformance, "cursor_types": cursorTypes, "late_rows": lateRows, "full_watch": fullWatch,
 		"ties": ties, "short_runs": shortRuns, "bad_input": badInput, "busy_rows": busyRows, "latest_ties": latestTies,
 		"overtaken": overtaken,
 	} {

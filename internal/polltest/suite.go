@@ -50,7 +50,7 @@ func cursorTypes(t *testing.T, db Target) {
 		}
 		cursor := func(id int) string { return fmt.Sprintf(format, id/3) }
 		for _, key := range []string{"[]", "[id]"} {
-			r := newRig(t, db, cursorType, "cursor: C, late: 0s, window: 8, key: "+key)
+			r := newRig(t, db, cursorType, "cursor: C, late: 0s, watch_rows: 8, key: "+key)
 			want := r.insert(0, 40, cursor)
 			r.must(r.receive(func(bool) bool { return len(r.rows) > 0 }))
 			r.stop()
@@ -78,23 +78,23 @@ func lateRows(t *testing.T, db Target) {
 	r.expect(`{"id":1}`)
 }
 
-// fullWindow has rows wait, and so still finds one that commits below them.
-func fullWindow(t *testing.T, db Target) {
-	r := newRig(t, db, "BIGINT", "cursor: c, late: 1h, window: 8")
+// fullWatch has rows wait, and so still finds one that commits below them.
+func fullWatch(t *testing.T, db Target) {
+	r := newRig(t, db, "BIGINT", "cursor: c, late: 1h, watch_rows: 8")
 	want := r.insert(10, 100, byID)
 	r.must(r.receive(func(bool) bool { return len(r.rows) >= 8 }))
 	want = append(want, r.insert(1, 2, byID)...)
 	r.must(r.receive(func(bool) bool { return slices.Contains(r.rows, `{"id":1}`) }))
 	if len(r.rows) != 9 {
-		t.Fatalf("a window of 8 let through %v", r.rows)
+		t.Fatalf("watch_rows: 8 let through %v", r.rows)
 	}
-	r.keys = "cursor: c, late: 100ms, window: 8"
+	r.keys = "cursor: c, late: 100ms, watch_rows: 8"
 	r.stop()
 	r.expect(want...)
 }
 
 func ties(t *testing.T, db Target) {
-	r := newRig(t, db, "BIGINT", "cursor: c, late: 0s, window: 8")
+	r := newRig(t, db, "BIGINT", "cursor: c, late: 0s, watch_rows: 8")
 	want := r.insert(0, 50, all("1"))
 	r.fails(true, "more than 8 rows have c = 1")
 	r.keys += ", key: id"
@@ -106,7 +106,7 @@ func ties(t *testing.T, db Target) {
 // busyRows has a row stay above the floor while its neighbours change more often than the engine remembers.
 func busyRows(t *testing.T, db Target) {
 	for keys, change := range map[string]string{"late: 1h, key: id": "c = c + 1, ", "late: 0s": ""} {
-		r := newRig(t, db, "BIGINT", "cursor: c, window: 8, "+keys)
+		r := newRig(t, db, "BIGINT", "cursor: c, watch_rows: 8, "+keys)
 		r.expect(r.insert(0, 7, all("1"))...)
 		for round := 1; len(r.rows) <= r.queue.Describe().Remember; round++ {
 			db.Exec(t, "UPDATE "+r.table+" SET "+change+"id = id + 10 WHERE id > 0")
@@ -120,7 +120,7 @@ func busyRows(t *testing.T, db Target) {
 
 // overtaken has more new rows sort below the known ones than the engine remembers.
 func overtaken(t *testing.T, db Target) {
-	r := newRig(t, db, "BIGINT", "cursor: c, late: 0s, window: 8, key: id")
+	r := newRig(t, db, "BIGINT", "cursor: c, late: 0s, watch_rows: 8, key: id")
 	r.expect(r.insert(1000, 1003, all("1"))...)
 	r.expect(r.insert(0, 200, all("1"))...)
 }
@@ -128,7 +128,7 @@ func overtaken(t *testing.T, db Target) {
 // latestTies passes over the rows that are there, and not over those that come to share their cursor.
 func latestTies(t *testing.T, db Target) {
 	for key, there := range map[string]int{"[]": 5, "[id]": 50} {
-		r := newRig(t, db, "DATE", "cursor: c, start: latest, window: 8, key: "+key)
+		r := newRig(t, db, "DATE", "cursor: c, start: latest, watch_rows: 8, key: "+key)
 		r.insert(0, 20, all("'2026-01-01'"))
 		r.insert(20, 20+there, all("'2026-01-02'"))
 		r.expect()

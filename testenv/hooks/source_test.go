@@ -84,7 +84,7 @@ sinks: {out: {from: q, type: sql, url: "${DB}", table: staged}}
 `, "second.yaml": `name: second
 state: {checkpoints: second-commits}
 batch: {interval: 50ms}
-sources: {staged: {type: sql, url: "${DB}", query: SELECT * FROM staged, cursor: batch, every: 100ms, late: 500ms, window: 2000}}
+sources: {staged: {type: sql, url: "${DB}", query: SELECT * FROM staged, cursor: batch, every: 100ms, late: 500ms, watch_rows: 2000}}
 queries: {q: {sql: "SELECT id, price * 2 AS twice FROM staged WHERE unix_micros(sold) = id AND day = DATE '2026-01-02'"}}
 sinks: {out: {from: q, type: sql, url: "${DB}", table: final}}
 `})

@@ -267,7 +267,7 @@ source.sql:
     start: {doc: "`latest` passes over the rows that are there. First run only.", words: [earliest, latest]}
     every: The pause between polls.
     late: How late a transaction may commit.
-    window: How many rows are read ahead while weir watches for late ones.
+    watch_rows: How many rows are read ahead while weir watches for late ones.
     <<: [*database, *reading]
 
 source.eventhubs:
