@@ -26,14 +26,6 @@ type progress struct {
 	line     string
 }
 
-// terminalOf returns the terminal that w is, or nil.
-func terminalOf(w io.Writer) *os.File {
-	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
-		return file
-	}
-	return nil
-}
-
 // above is a stream to the bar's terminal.
 type above struct {
 	bar *progress

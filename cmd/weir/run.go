@@ -33,9 +33,9 @@ func (c *cli) runCommand() *cobra.Command {
 	flags.StringVar(&o.Listen, "listen", "", "serve HTTP on `ADDR`, or off (default admin.listen, else 127.0.0.1:4780 or the next free port)")
 	var bar *progress
 	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
-		if terminal := terminalOf(c.stderr); terminal != nil && (o.Once || o.Drain) && c.logFormat == "text" {
+		if terminal := show.Terminal(c.stderr); terminal != nil && (o.Once || o.Drain) && c.logFormat == "text" {
 			bar = &progress{terminal: terminal}
-			if c.stderr = (above{bar, terminal}); terminalOf(c.stdout) != nil {
+			if c.stderr = (above{bar, terminal}); show.Terminal(c.stdout) != nil {
 				c.stdout = above{bar, c.stdout}
 			}
 			c.logger, err = newLogger(c.stderr, c.logLevel, c.logFormat)

@@ -2,11 +2,9 @@ package main
 
 import (
 	"context"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/weirstream/weir/cmd/weir/internal/show"
 	"github.com/weirstream/weir/cmd/weir/internal/top"
@@ -37,12 +35,12 @@ func (c *cli) topCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		out, isFile := c.stdout.(*os.File)
+		out := show.Terminal(c.stdout)
 		switch {
 		case *asJSON:
 			overview.Units = order.Sort(overview.Units)
 			return show.JSON(c.stdout, overview)
-		case *once || !isFile || !term.IsTerminal(int(out.Fd())) || os.Getenv("TERM") == "dumb":
+		case *once || out == nil:
 			return top.Print(c.stdout, overview, order)
 		}
 		return top.Run(ctx, top.Options{First: overview, Fetch: p.Overview, Every: *every, Order: order, Out: out})

@@ -59,10 +59,8 @@ type view struct {
 }
 
 func newView(out io.Writer, broker string) *view {
-	v := &view{out: out, broker: broker}
-	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
-		v.terminal = file
-	} else {
+	v := &view{out: out, terminal: show.Terminal(out), broker: broker}
+	if v.terminal == nil {
 		fmt.Fprintf(out, "weir demo: %s. The broker is at %s.\n\n%s\n", title, broker, columns)
 	}
 	return v

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -12,7 +13,16 @@ import (
 	"unicode"
 
 	"github.com/dustin/go-humanize"
+	"golang.org/x/term"
 )
+
+// Terminal returns the terminal that w is, or nil.
+func Terminal(w io.Writer) *os.File {
+	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
+		return file
+	}
+	return nil
+}
 
 // JSON writes a value as indented JSON.
 func JSON(w io.Writer, value any) error {
