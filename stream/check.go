@@ -22,6 +22,8 @@ type CheckOptions struct {
 	Connect bool
 	// Against is "live" or the path of an earlier version of the file, whose state this one is to take over.
 	Against string
+
+	_ growing
 }
 
 // Description is what a pipeline will do.
@@ -76,6 +78,8 @@ type SinkDescription struct {
 	From      string `json:"from"`
 	Target    string `json:"target"`
 	Guarantee string `json:"guarantee"`
+
+	_ growing
 }
 
 // Connection is the outcome of trying one.
@@ -84,6 +88,8 @@ type Connection struct {
 	What string `json:"what"`
 	// Error is empty if it works.
 	Error string `json:"error,omitempty"`
+
+	_ growing
 }
 
 // Check describes the pipeline. A connection that fails or an edit that is refused is part of the description, and no error.

@@ -23,6 +23,8 @@ type DraftOptions struct {
 	Topic string
 	// Format names the messages' format. If it is empty, it is detected.
 	Format string
+
+	_ growing
 }
 
 // Draft reads a topic's newest records, and returns the text of a commented pipeline file for it.

@@ -15,6 +15,8 @@ type HookDescription struct {
 	For    string `json:"for,omitempty"`
 	Runs   string `json:"runs"`
 	Policy string `json:"policy"`
+
+	_ growing
 }
 
 func (p *Pipeline) describeHooks(a *assemble.Assembly) (described []HookDescription) {
@@ -35,7 +37,7 @@ func (p *Pipeline) startup(ctx context.Context, o RunOptions) (_ bool, err error
 		return false, err
 	}
 	defer a.Close()
-	limited, explain := a.Engine.Outages.Limit(ctx, o.until(), p.Status)
+	limited, explain := a.Engine.Outages.Limit(ctx, o.until(), p.status)
 	defer explain(&err)
 	if o.MaxRuntime > 0 {
 		var cancel context.CancelFunc

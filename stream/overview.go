@@ -23,11 +23,13 @@ type (
 	Finding = engine.Finding
 )
 
-// Overview asks every replica for its Status, and sums them up. It may be called from any goroutine.
-func (p *Pipeline) Overview(ctx context.Context) (*Overview, error) {
+// Overview asks every replica for its status, and sums them up. One that has left is listed as gone, for admin.gone_for.
+// It may be called from any goroutine.
+func (p *Pipeline) Overview(ctx context.Context) (_ *Overview, err error) {
+	defer p.finish(&err)
 	limited, cancel := context.WithTimeout(ctx, overviewWait)
 	defer cancel()
-	replicas, err := p.Replicas(limited)
+	replicas, err := p.roster.Replicas(limited)
 	if err != nil && ctx.Err() == nil {
 		return nil, fmt.Errorf("%w\nThe web page of a running replica works without the group", err)
 	} else if err != nil {
@@ -42,7 +44,7 @@ func (p *Pipeline) Overview(ctx context.Context) (*Overview, error) {
 
 // serveOverview speaks for this replica alone while it is no member of the group, which is when it has the most to tell.
 func (p *Pipeline) serveOverview(w http.ResponseWriter, r *http.Request) {
-	status := p.Status()
+	status := p.status()
 	if len(status.Members) > 0 {
 		if overview, err := p.Overview(r.Context()); err == nil {
 			admin.Reply(w, http.StatusOK, overview)

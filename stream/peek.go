@@ -44,6 +44,8 @@ type PeekOptions struct {
 	Limit int
 	// Duration is the longest time to read for. It must be above 0, since the commits pile up in memory.
 	Duration time.Duration
+
+	_ growing
 }
 
 // PeekSummary counts what a peek read and showed.
@@ -51,6 +53,8 @@ type PeekSummary struct {
 	Records, Rejects int64
 	// Rows includes the Open ones.
 	Rows, Open int
+
+	_ growing
 }
 
 // Peek writes a query's results from live input as JSON lines. A row of a window that is still open comes

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"slices"
@@ -14,15 +15,38 @@ import (
 	"github.com/weirstream/weir/stream/internal/live"
 )
 
-// A query over live state, in the terms of POST /v1/query.
-type (
-	// QueryRequest is SQL, and what to wait for.
-	QueryRequest = live.Request
-	// QueryOffset names a record whose effect an answer must hold.
-	QueryOffset = live.Offset
-	// QueryAnswer has the rows, and the shards that they lack, if any.
-	QueryAnswer = live.Answer
-)
+// QueryRequest is a query over live state, as POST /v1/query takes it.
+type QueryRequest struct {
+	SQL string `json:"sql"`
+	// After lists records whose effects the answer must hold.
+	After []QueryOffset `json:"after,omitempty"`
+	// WaitForAll takes the place of admin.query.wait_for_all, unless it is nil.
+	WaitForAll *bool `json:"wait_for_all,omitempty"`
+}
+
+// QueryOffset names a record. Topic may also be the name of a source.
+type QueryOffset struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	Offset    int64  `json:"offset"`
+}
+
+// QueryAnswer is the result of a QueryRequest.
+type QueryAnswer struct {
+	Columns []Column `json:"columns"`
+	// Rows are JSON objects.
+	Rows []json.RawMessage `json:"rows"`
+	// Partial tells that the rows were made without the shards in Missing.
+	Partial bool            `json:"partial"`
+	Missing []MissingShards `json:"missing,omitempty"`
+}
+
+// MissingShards lists the shards of one pipeline that no replica answered for.
+type MissingShards struct {
+	Pipeline string `json:"pipeline"`
+	Shards   []int  `json:"shards"`
+	Reason   string `json:"reason"`
+}
 
 // Query runs SQL over the committed open groups of the running replicas, within the limits of admin.query.
 // It can read the pipelines of admin.query.pipelines and the others as PIPELINE.QUERY. A mistake in the
@@ -33,11 +57,24 @@ func (p *Pipeline) Query(ctx context.Context, request QueryRequest, others ...*P
 	if err != nil {
 		return nil, err
 	}
-	answer, err = c.Query(ctx, request)
-	if refusal, ok := errors.AsType[*admin.Refusal](err); ok && refusal.Status == http.StatusBadRequest {
-		err = invalidError{err}
+	asked := live.Request{SQL: request.SQL, WaitForAll: request.WaitForAll}
+	for _, offset := range request.After {
+		asked.After = append(asked.After, live.Offset(offset))
 	}
-	return answer, err
+	got, err := c.Query(ctx, asked)
+	if refusal, ok := errors.AsType[*admin.Refusal](err); ok && refusal.Status == http.StatusBadRequest {
+		return nil, invalidError{err}
+	} else if err != nil {
+		return nil, err
+	}
+	answer = &QueryAnswer{Rows: got.Rows, Partial: got.Partial}
+	for _, column := range got.Columns {
+		answer.Columns = append(answer.Columns, Column(column))
+	}
+	for _, missing := range got.Missing {
+		answer.Missing = append(answer.Missing, MissingShards(missing))
+	}
+	return answer, nil
 }
 
 func (p *Pipeline) coordinator(others []*Pipeline) (*live.Coordinator, error) {
@@ -49,11 +86,11 @@ func (p *Pipeline) coordinator(others []*Pipeline) (*live.Coordinator, error) {
 		}
 		all = append(all, other)
 	}
-	json, err := jsonWriter(p.options.Formats)
+	rows, err := jsonWriter(p.options.Formats)
 	if err != nil {
 		return nil, err
 	}
-	c := &live.Coordinator{Settings: p.config.Admin.Query, Location: p.config.Location, JSON: json, Quote: quoteMistake, Logger: p.options.Logger}
+	c := &live.Coordinator{Settings: p.config.Admin.Query, Location: p.config.Location, JSON: rows, Quote: quoteMistake, Logger: p.options.Logger}
 	c.Hide = func(text string) string {
 		for _, each := range all {
 			text = each.secrets.Text(text)

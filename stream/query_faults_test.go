@@ -93,22 +93,22 @@ func TestQueryWithAReplicaMissing(t *testing.T) {
 
 	// A member that left is listed, also by a command that starts afterwards, and its shards are answered for.
 	states := func(m *fleetMember) string {
-		replicas, err := m.Replicas(t.Context())
+		overview, err := m.Overview(t.Context())
 		kafkatest.Check(t, err)
 		var all []string
-		for _, r := range replicas {
-			all = append(all, r.Name+" "+r.State)
+		for _, r := range overview.Replicas {
+			all = append(all, r.Name+" "+r.Phase)
 		}
 		return strings.Join(all, ", ")
 	}
-	kafkatest.Until(t, "both to be up", func() bool { return states(east) == "east up, west up" })
+	kafkatest.Until(t, "both to be up", func() bool { return states(east) == "east running, west running" })
 	west.stop()
 	east.answers(count, `{"n":100}`)
-	kafkatest.Until(t, "west to be gone", func() bool { return states(east) == "east up, west gone" })
+	kafkatest.Until(t, "west to be gone", func() bool { return states(east) == "east running, west gone" })
 	wantMatch(t, east.call(http.DefaultClient, "GET /v1/replicas", ""), `^200 .*"name":"west".*"state":"gone","gone_at":"2`)
-	kafkatest.Until(t, "a new command to know", func() bool { return states(f.load("")) == "east up, west gone" })
+	kafkatest.Until(t, "a new command to know", func() bool { return states(f.load("")) == "east running, west gone" })
 	brief := f.load("gone_for: 200ms")
-	kafkatest.Until(t, "west to be forgotten", func() bool { return states(brief) == "east up" })
+	kafkatest.Until(t, "west to be forgotten", func() bool { return states(brief) == "east running" })
 
 	east.stop()
 	_ = lenient.fails(stream.QueryRequest{SQL: count}, "no replica is running")

@@ -21,6 +21,8 @@ type SeekOptions struct {
 	To string
 	// Apply makes the change. Without it, Seek only describes it.
 	Apply bool
+
+	_ growing
 }
 
 var seekPlace = regexp.MustCompile(`^(earliest|latest|available|group|checkpoint|[^=,]+=\d+(,[^=,]+=\d+)*)$`)
@@ -48,6 +50,8 @@ type ResetOptions struct {
 	Query string
 	// Apply makes the change. Without it, Reset only describes it.
 	Apply bool
+
+	_ growing
 }
 
 // Reset makes a stopped pipeline, or one of its queries, start over. It returns the changes in words.
@@ -95,6 +99,8 @@ func (p *Pipeline) repair(ctx context.Context, change func(engine.Config) ([]str
 type ReplayOptions struct {
 	// StateDir takes the place of the file's state.dir.
 	StateDir string
+
+	_ growing
 }
 
 // Replay feeds each reject that has not been replayed yet to the query or sink that refused it,

@@ -12,22 +12,12 @@ import (
 	"github.com/weirstream/weir/stream/internal/group"
 )
 
-// Replica is a member of the pipeline's group, or one that has lately left it, as /v1/replicas serves it.
-type Replica = admin.Replica
-
-// Replicas finds the running replicas, and asks each for its Status. One that has
-// left is listed as gone, for admin.gone_for. It may be called from any goroutine.
-func (p *Pipeline) Replicas(ctx context.Context) (replicas []Replica, err error) {
-	defer p.finish(&err)
-	return p.roster.Replicas(ctx)
-}
-
 func (p *Pipeline) newRoster() *admin.Roster {
 	a := p.config.Admin
 	return &admin.Roster{
 		Pipeline: p.Name(), Client: admin.NewClient(a.Token, a.TLS), GoneFor: a.GoneFor,
 		Find: func(ctx context.Context) ([]state.Member, error) {
-			if members := p.Status().Members; len(members) > 0 {
+			if members := p.status().Members; len(members) > 0 {
 				return members, nil
 			}
 			members, err := p.log.members(ctx)
@@ -55,7 +45,7 @@ func (p *Pipeline) replicaName() string {
 // watchMembers notes who leaves the group, also while nobody asks.
 func (p *Pipeline) watchMembers(ctx context.Context) (stop func()) {
 	return every(ctx, time.Second, func(context.Context) {
-		if members := p.Status().Members; len(members) > 0 {
+		if members := p.status().Members; len(members) > 0 {
 			p.roster.Note(members)
 		}
 	})

@@ -18,6 +18,8 @@ type RescaleOptions struct {
 	StateDir string
 	// Apply makes the change. Without it, Rescale only describes it.
 	Apply bool
+
+	_ growing
 }
 
 // Rescale gives a stopped pipeline another number of shards, and keeps its state. It returns the

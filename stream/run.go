@@ -5,18 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/weirstream/weir/connectors"
 	"github.com/weirstream/weir/internal/state"
 	"github.com/weirstream/weir/stream/internal/admin"
-	"github.com/weirstream/weir/stream/internal/admin/page"
 	"github.com/weirstream/weir/stream/internal/assemble"
 	"github.com/weirstream/weir/stream/internal/engine"
 	"github.com/weirstream/weir/stream/internal/group"
 	"github.com/weirstream/weir/stream/internal/live"
-	"github.com/weirstream/weir/stream/internal/monitor"
 )
 
 // RunOptions says how a replica runs. With the zero value it runs until its context ends.
@@ -36,14 +33,13 @@ type RunOptions struct {
 	// MaxRows and MaxRuntime end the run sooner, unless they are 0.
 	MaxRows    int64
 	MaxRuntime time.Duration
+
+	_ growing
 }
 
 func (o RunOptions) until() engine.Until {
 	return engine.Until{Once: o.Once, Drain: o.Drain, MaxRows: o.MaxRows, MaxRuntime: o.MaxRuntime}
 }
-
-// Status is a replica's account of itself, as /v1/status serves it.
-type Status = engine.Status
 
 // Run runs one replica. When ctx ends it rolls its open files, commits, leaves the group and
 // returns nil. It sits out outages, but with Once or Drain only briefly, or else for MaxRuntime.
@@ -65,9 +61,9 @@ func (p *Pipeline) Run(ctx context.Context, o RunOptions) (err error) {
 		return invalidf("--query-only takes queries over HTTP, so it cannot go with listen: off")
 	}
 	p.replica.Store(nil)
-	status, overview := p.Status, p.serveOverview
+	status, overview := p.status, p.serveOverview
 	if o.QueryOnly {
-		status = func() Status { return Status{Pipeline: p.Name(), Phase: "query-only", Ready: true} }
+		status = func() engine.Status { return engine.Status{Pipeline: p.Name(), Phase: "query-only", Ready: true} }
 		overview = p.serveOthers
 	}
 	replica := group.Options{StateDir: cmp.Or(o.StateDir, p.config.State.Dir), Standby: o.Standby, Name: p.replicaName()}
@@ -78,9 +74,8 @@ func (p *Pipeline) Run(ctx context.Context, o RunOptions) (err error) {
 			return err
 		}
 		server, err := admin.Start(admin.Options{
-			Page: page.Handler(), Overview: overview,
 			Pipeline: p.Name(), Listen: listen, Advertise: p.config.Admin.Advertise, Status: status, Logger: p.options.Logger,
-			TLS: p.config.Admin.TLS, Roster: p.roster, Routes: live.Routes(queries, p.owner),
+			TLS: p.config.Admin.TLS, Roster: p.roster, Overview: overview, Routes: live.Routes(queries, p.owner),
 		})
 		if err != nil {
 			return err
@@ -130,7 +125,7 @@ func (p *Pipeline) checkRun(o RunOptions) error {
 func (p *Pipeline) awaitSchemas(ctx context.Context, until engine.Until) (_ *assemble.Assembly, err error) {
 	const what, pause = "reading a schema", 2 * time.Second
 	outages, began, limit := engine.NewOutages(p.options.Logger), time.Now(), until.MaxRuntime
-	limited, explain := outages.Limit(ctx, until, p.Status)
+	limited, explain := outages.Limit(ctx, until, p.status)
 	defer explain(&err)
 	for {
 		a, err := p.assemble(ctx, true)
@@ -177,7 +172,7 @@ func (p *Pipeline) runOnDisk(ctx context.Context, a *assemble.Assembly, cfg engi
 			cfg.Logger.Warn("cannot close the state directory; the next run rebuilds what it lacks", "error", err)
 		}
 	}()
-	ctx, explain := cfg.Outages.Limit(ctx, cfg.Until, p.Status)
+	ctx, explain := cfg.Outages.Limit(ctx, cfg.Until, p.status)
 	defer explain(&err)
 	running := engine.New(cfg)
 	p.replica.Store(running)
@@ -195,25 +190,4 @@ func (p *Pipeline) writing(a *assemble.Assembly, replica group.Options) engine.C
 	cfg := p.described(a)
 	cfg.OpenLog = p.log.opener(replica)
 	return cfg
-}
-
-// Status describes the replica that is running, or that ran last. It may be called from any goroutine.
-func (p *Pipeline) Status() Status {
-	replica := p.replica.Load()
-	if replica == nil {
-		return Status{Pipeline: p.Name(), Phase: "starting"}
-	}
-	status := replica.Status()
-	status.Paused, status.Outages = p.secrets.Text(status.Paused), slices.Clone(status.Outages)
-	for i, outage := range status.Outages {
-		status.Outages[i].Error = p.secrets.Text(outage.Error)
-	}
-	for i, bad := range status.BadSettings {
-		status.BadSettings[i].Error = p.secrets.Text(bad.Error)
-	}
-	status.Graph = slices.Clone(status.Graph)
-	for i, node := range status.Graph {
-		status.Graph[i].Steps = p.hideEach(node.Steps)
-	}
-	return monitor.Complete(status, p.secrets.Text)
 }

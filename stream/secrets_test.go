@@ -10,6 +10,18 @@ import (
 	"github.com/weirstream/weir/stream"
 )
 
+func TestEveryRouteButTheProbesNeedsTheToken(t *testing.T) {
+	replica := newFleet(t, totalsQuery).start("token: open-sesame", stream.RunOptions{})
+	for _, route := range []string{
+		"GET /", "GET /page/main.js", "GET /metrics", "GET /v1/status", "GET /v1/overview", "GET /v1/replicas", "GET /v1/replicas/gone",
+		"GET /v1/query/tables", "POST /v1/query", "POST /v1/query/shards",
+	} {
+		wantMatch(t, replica.call(http.DefaultClient, route, ""), `^401 `)
+		wantMatch(t, replica.call(http.DefaultClient, route, "", "Authorization", "Bearer open-sesame"), `^(200|400|503) `)
+	}
+	wantMatch(t, replica.call(http.DefaultClient, "GET /healthz", ""), `^200 `)
+}
+
 func TestASecretInAQueryIsNotShown(t *testing.T) {
 	const secret = "pepper<&>salt"
 	literal := "'${file:" + write(t, secret) + "}'"

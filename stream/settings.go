@@ -18,6 +18,8 @@ type Setting struct {
 	Value  string `json:"value"`
 	// From is the file and line that give it. Where it is empty, Value says what holds instead.
 	From string `json:"from,omitempty"`
+
+	_ growing
 }
 
 // Settings reads settings.dir, and lists each value in force. The values of the good files come also with an error.

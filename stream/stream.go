@@ -28,6 +28,9 @@ import (
 	"github.com/weirstream/weir/udf"
 )
 
+// growing, as a struct's field, rules out == and unkeyed literals, so that the struct can later gain a list or a map.
+type growing = [0]func()
+
 // Options is what pipelines are made from.
 type Options struct {
 	Sources []connectors.SourceType

@@ -11,7 +11,7 @@ import (
 func (p *Pipeline) export(ctx context.Context) (*telemetry.Export, error) {
 	export := telemetry.StartExport(ctx, p.Name(), p.options.Logger)
 	if export.Meter != nil {
-		if err := admin.Observe(export.Meter, p.Status); err != nil {
+		if err := admin.Observe(export.Meter, p.status); err != nil {
 			export.Close()
 			return nil, err
 		}

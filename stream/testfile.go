@@ -16,6 +16,8 @@ type TestResult struct {
 	Steps int    `json:"steps"`
 	// Failure describes the first step that went wrong. It is empty if the test passed.
 	Failure string `json:"failure,omitempty"`
+
+	_ growing
 }
 
 // Test runs each test of a test file twice, in memory: straight through, and with a crash and a
@@ -23,8 +25,8 @@ type TestResult struct {
 func Test(ctx context.Context, path string, o Options) ([]TestResult, error) {
 	outcomes, err := testrun.File(ctx, path, o.assembling(new(redact.Secrets)))
 	results := make([]TestResult, len(outcomes))
-	for i, outcome := range outcomes {
-		results[i] = TestResult(outcome)
+	for i, r := range outcomes {
+		results[i] = TestResult{Name: r.Name, Where: r.Where, Steps: r.Steps, Failure: r.Failure}
 	}
 	if err != nil && ctx.Err() == nil {
 		err = invalidError{err}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/weirstream/weir/internal/telemetry"
+	"github.com/weirstream/weir/stream/internal/admin/page"
 	"github.com/weirstream/weir/stream/internal/engine"
 )
 
@@ -27,10 +28,7 @@ type Options struct {
 	TLS    TLS
 	// Roster answers /v1/replicas, if it is set.
 	Roster *Roster
-	// Page serves the web page: GET /, and whatever lies under /page/. If it is nil, / lists the routes.
-	// A browser asks for the token as a password, and then sends it with the page's own requests.
-	Page http.Handler
-	// Overview answers /v1/overview, which the page reads.
+	// Overview answers /v1/overview, which the page reads, if it is set.
 	Overview http.HandlerFunc
 	// Routes are further ones behind the guard, by their patterns.
 	Routes map[string]http.HandlerFunc
@@ -103,13 +101,12 @@ func (s *Server) routes() http.Handler {
 	for pattern, handler := range s.options.Routes {
 		guarded.Handle(pattern, handler)
 	}
-	if page := s.options.Page; page != nil {
-		guarded.Handle("GET /{$}", page)
-		guarded.Handle("GET /page/", page)
+	if s.options.Overview != nil {
 		guarded.Handle("GET /v1/overview", s.options.Overview)
-	} else {
-		guarded.HandleFunc("GET /{$}", s.index)
 	}
+	// A browser asks for the token as a password, and then sends it with the page's own requests.
+	guarded.Handle("GET /{$}", page.Handler())
+	guarded.Handle("GET /page/", page.Handler())
 
 	all := http.NewServeMux()
 	all.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
@@ -142,9 +139,4 @@ func (s *Server) replicas(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	Reply(w, http.StatusOK, listing{replicas})
-}
-
-func (s *Server) index(w http.ResponseWriter, _ *http.Request) {
-	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	fmt.Fprintf(w, "weir: %s is %s\n\n/v1/status\n/v1/replicas\n/metrics\n/healthz\n/readyz\n", s.options.Pipeline, s.options.Status().Phase)
 }
