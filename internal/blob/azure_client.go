@@ -23,6 +23,8 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
+
+	"github.com/weirstream/weir/internal/sleep"
 )
 
 // The Blob service is called directly: weir needs eight kinds of request, and current versions of the SDK link in Apache Arrow.
@@ -101,8 +103,8 @@ func (a *container) send(ctx context.Context, call azureCall) (*http.Response, e
 		if !passing || attempt == azureAttempts {
 			return nil, err
 		}
-		if err := pause(ctx, time.Duration(attempt)*50*time.Millisecond); err != nil {
-			return nil, err
+		if !sleep.For(ctx, time.Duration(attempt)*50*time.Millisecond) {
+			return nil, ctx.Err()
 		}
 	}
 }

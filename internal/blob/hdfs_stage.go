@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/colinmarc/hdfs/v2"
+
+	"github.com/weirstream/weir/internal/sleep"
 )
 
 const (
@@ -136,8 +138,8 @@ func untilClosed(ctx context.Context, wait, patience time.Duration, closed func(
 		} else if time.Now().Add(wait).After(deadline) {
 			return errUnconfirmed
 		}
-		if err := pause(ctx, wait); err != nil {
-			return err
+		if !sleep.For(ctx, wait) {
+			return ctx.Err()
 		}
 	}
 }

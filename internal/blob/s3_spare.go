@@ -13,6 +13,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/weirstream/weir/internal/sleep"
 )
 
 // MinIO takes an upload apart as it completes it, and may lose it altogether if the
@@ -40,8 +42,8 @@ func needsSpares(client *s3.Client) bool {
 // there, or the spares were dropped because it once was, it returns that finding unchanged.
 func (b *bucket) mend(ctx context.Context, client *s3.Client, draft Draft, size int64, finding error) error {
 	for _, wait := range [...]time.Duration{0, settleTime} {
-		if err := pause(ctx, wait); err != nil {
-			return err
+		if !sleep.For(ctx, wait) {
+			return ctx.Err()
 		}
 		if _, err := b.Stat(ctx, draft.Name); !errors.Is(err, fs.ErrNotExist) {
 			return cmp.Or(err, finding)

@@ -10,6 +10,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstream/weir/internal/sleep"
 )
 
 const (
@@ -87,7 +89,7 @@ func (a *Appender) Send(ctx context.Context, records []kgo.Record) error {
 // watch returns why a send has come to a stop, since the client would retry for ever without a word.
 func (a *Appender) watch(ctx context.Context, written *atomic.Int64) error {
 	moved := time.Now()
-	for before := written.Load(); Sleep(ctx, probeAfter); before = written.Load() {
+	for before := written.Load(); sleep.For(ctx, probeAfter); before = written.Load() {
 		if written.Load() != before {
 			moved = time.Now()
 		} else if _, err := a.plain.Topic(ctx, a.topic); err != nil {

@@ -13,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
+
+	"github.com/weirstream/weir/internal/sleep"
 )
 
 const (
@@ -108,7 +110,7 @@ func (c *Client) Do(ctx context.Context, need ACL, request func(context.Context)
 		attempt, cancel := context.WithTimeout(ctx, RequestTimeout)
 		err := request(attempt)
 		cancel()
-		if !isTransient(err) || time.Since(start) > settleTimeout || !Sleep(ctx, Backoff(try)) {
+		if !isTransient(err) || time.Since(start) > settleTimeout || !sleep.For(ctx, Backoff(try)) {
 			return c.Explain(err, need)
 		}
 	}
@@ -121,17 +123,8 @@ func isTransient(err error) bool {
 // Backoff is the pause after a number of failed tries.
 func Backoff(tries int) time.Duration { return 5 * time.Millisecond << min(tries, 6) }
 
-// Sleep waits, and reports whether ctx outlasted the wait.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
+// Sleep is sleep.For.
+func Sleep(ctx context.Context, d time.Duration) bool { return sleep.For(ctx, d) }
 
 // dialLog remembers how the latest connection went, since a request that
 // merely times out says nothing of the failures behind it.

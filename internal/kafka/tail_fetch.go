@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirstream/weir/internal/sleep"
 )
 
 const (
@@ -40,7 +42,7 @@ func (t *Tail) route() {
 		}
 		if !slices.ContainsFunc(lost, func(k *track) bool { return k.fault != nil }) {
 			tries = 0
-		} else if !Sleep(t.ctx, Backoff(tries)) {
+		} else if !sleep.For(t.ctx, Backoff(tries)) {
 			return
 		}
 		t.findLeaders(lost)

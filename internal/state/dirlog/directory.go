@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weirstream/weir/internal/blob"
+	"github.com/weirstream/weir/internal/sleep"
 	"github.com/weirstream/weir/internal/state"
 	"github.com/weirstream/weir/internal/stored"
 )
@@ -193,7 +194,7 @@ func (d directory) append(ctx context.Context, x *index, blocks []state.Block, c
 			break
 		}
 		// A slow failure is an outage, which the caller should show rather than wait out here.
-		if attempt == putAttempts || time.Since(started) > time.Second || sleep(ctx, time.Duration(attempt)*20*time.Millisecond) != nil {
+		if attempt == putAttempts || time.Since(started) > time.Second || !sleep.For(ctx, time.Duration(attempt)*20*time.Millisecond) {
 			return false, err
 		}
 	}

@@ -125,12 +125,3 @@ func openDirectory(url string, stores formats.Options) (directory, error) {
 	store, err := blob.Open(url, options)
 	return directory{store}, err
 }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weirstream/weir/formats"
+	"github.com/weirstream/weir/internal/sleep"
 	"github.com/weirstream/weir/internal/state"
 )
 
@@ -58,8 +59,8 @@ func ping(ctx context.Context, dir directory, newest int64, patience time.Durati
 	}
 	const looks = 15
 	for range looks {
-		if err := sleep(ctx, patience/looks); err != nil {
-			return false, err
+		if !sleep.For(ctx, patience/looks) {
+			return false, ctx.Err()
 		}
 		if _, err := dir.Stat(ctx, markName(pingMark, newest)); errors.Is(err, fs.ErrNotExist) {
 			return true, nil

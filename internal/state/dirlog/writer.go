@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weirstream/weir/connectors"
+	"github.com/weirstream/weir/internal/sleep"
 	"github.com/weirstream/weir/internal/state"
 )
 
@@ -209,7 +210,7 @@ func (w *writer) watch(ctx context.Context, every time.Duration) {
 	defer close(w.stopped)
 	var before int64
 	// An error here is an outage, which the next commit will meet and report, or has ended the session.
-	for sleep(ctx, every) == nil {
+	for sleep.For(ctx, every) {
 		s, err := w.live()
 		if err != nil {
 			return
