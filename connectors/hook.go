@@ -44,8 +44,18 @@ type Hooks interface {
 // ErrFileRefused is how a FileStarted hook makes its file fail, before any of its rows load.
 var ErrFileRefused = errors.New("a hook refused the file")
 
-// NewStatement makes the statement of a hook from its keys url, user, password and sql. It connects to nothing.
-type NewStatement func(options Options, timeout time.Duration) (Statement, error)
+// NewStatement makes the statement of a hook. It connects to nothing.
+type NewStatement func(spec StatementSpec) (Statement, error)
+
+// StatementSpec is what a statement is made from.
+type StatementSpec struct {
+	// Options has the hook's keys url, user, password and sql.
+	Options Options
+	// Timeout bounds one Exec.
+	Timeout time.Duration
+
+	_ [0]func() // rules out == and unkeyed literals, so that it can gain any field
+}
 
 // Statement is a hook's SQL, with its database. Check does not run it.
 type Statement interface {

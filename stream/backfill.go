@@ -1,12 +1,14 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,6 +29,8 @@ type BackfillOptions struct {
 	From, To string
 	// Sinks chooses among the pipeline's. Empty means all, but for those of the rejects.
 	Sinks []string
+	// StateDir takes the place of the file's state.dir, beside which the backfill keeps its own. It is no part of the name.
+	StateDir string
 }
 
 // Backfill computes a range of the past for a pipeline's sinks. It is a pipeline of its own, with its own
@@ -78,7 +82,9 @@ func (p *Pipeline) Backfill(o BackfillOptions) (b *Backfill, err error) {
 	suffix := fmt.Sprintf("-backfill-%.4x", sha256.Sum256(fmt.Appendf(nil, "%d %d %q", b.from.UnixMicro(), b.to.UnixMicro(), names)))
 	b.variant = &Pipeline{path: p.path, secrets: p.secrets, options: p.options}
 	b.variant.options.Logger = slog.New(pointing{p.options.Logger.Handler(), "this command with --rejects"})
-	if err := b.variant.rename(p.config, suffix, names); err != nil {
+	live := *p.config
+	live.State.Dir = filepath.Clean(cmp.Or(o.StateDir, live.State.Dir))
+	if err := b.variant.rename(&live, suffix, names); err != nil {
 		return nil, invalidError{err}
 	}
 	return b, nil

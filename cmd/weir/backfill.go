@@ -21,11 +21,12 @@ func (c *cli) backfillCommand() *cobra.Command {
 	}
 	from, to := requiredFlag(cmd, "from", "the `TIME` at which the range starts"), requiredFlag(cmd, "to", "the `TIME` at which it ends")
 	sinks := cmd.Flags().StringSlice("sink", nil, "write only to the sink `NAME`; may be repeated")
+	stateDir := cmd.Flags().String("state-dir", "", "keep the backfill's state beside this `DIR` (default state.dir)")
 	dryRun := cmd.Flags().Bool("dry-run", false, "only say what would be read and written")
 	rejects := cmd.Flags().Bool("rejects", false, "only print the records that this backfill set aside")
 	forget := cmd.Flags().Bool("forget", false, "only delete this backfill's commits, so that it would write everything again")
 	return c.onPipeline(cmd, func(ctx context.Context, p *stream.Pipeline) error {
-		b, err := p.Backfill(stream.BackfillOptions{From: *from, To: *to, Sinks: *sinks})
+		b, err := p.Backfill(stream.BackfillOptions{From: *from, To: *to, Sinks: *sinks, StateDir: *stateDir})
 		switch {
 		case err != nil:
 			return err

@@ -3,6 +3,7 @@ package main
 import (
 	"database/sql"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -90,6 +91,19 @@ func TestBackfillOfAnEditedFileNeedsForget(t *testing.T) {
 	s.backfill(0, 4, 6, "--sink", "windows", "--forget")
 	s.backfill(0, 4, 6, "--sink", "windows")
 	sameLines(t, s.files("windows/part-*"), slices.Concat(windowsEnding(5, 6), []string{total(2, 4), total(3, 5)})...)
+}
+
+func TestBackfillKeepsItsStateBesideTheGivenDirectory(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, sliding+"state: {shards: 1, dir: blocked/state}\n")
+	must(t, os.WriteFile(filepath.Join(filepath.Dir(s.file), "blocked"), nil, 0o600))
+	s.sendMinutes(0, 8)
+	live := t.TempDir()
+	s.backfill(0, 4, 6, "--sink", "windows", "--state-dir", live+"/")
+	sameLines(t, s.files("windows/part-*"), windowsEnding(5, 6)...)
+	if left, _ := filepath.Glob(live + "*"); !slices.Equal(left, []string{live}) {
+		t.Errorf("want only %s left, and found %v", live, left)
+	}
 }
 
 func TestBackfillRefusesWhatCannotBeWhole(t *testing.T) {

@@ -35,7 +35,8 @@ type hookStep struct {
 }
 
 // NewStatement is the connectors.NewStatement of every database.
-func NewStatement(o connectors.Options, timeout time.Duration) (connectors.Statement, error) {
+func NewStatement(spec connectors.StatementSpec) (connectors.Statement, error) {
+	o := spec.Options
 	var config struct {
 		URL      string            `yaml:"url" required:"true"`
 		User     string            `yaml:"user"`
@@ -55,7 +56,7 @@ func NewStatement(o connectors.Options, timeout time.Duration) (connectors.State
 	if !ok {
 		return nil, o.Errorf("sql", "write the SQL as one text, with semicolons between its statements")
 	}
-	db, err := openDatabase(sinkConfig{URL: config.URL, User: config.User, Password: config.Password, Timeout: timeout}, o.Path)
+	db, err := openDatabase(sinkConfig{URL: config.URL, User: config.User, Password: config.Password, Timeout: spec.Timeout}, o.Path)
 	if err != nil {
 		return nil, o.Errorf("url", "%v", err)
 	}

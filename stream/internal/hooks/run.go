@@ -129,7 +129,7 @@ type statement struct {
 }
 
 func newStatement(node *options.Node, create connectors.NewStatement, timeout time.Duration) (action, error) {
-	s, err := create(node, timeout)
+	s, err := create(connectors.StatementSpec{Options: node, Timeout: timeout})
 	text := node.Get("sql")
 	if chooses, ok := s.(interface{ Variant() string }); ok && text.Kind() == options.Mapping {
 		text = text.Get(chooses.Variant())
