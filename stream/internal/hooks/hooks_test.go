@@ -169,8 +169,9 @@ func TestOnlyARunRunsHooks(t *testing.T) {
 	p := s.pipeline()
 	d, err := p.Check(t.Context(), stream.CheckOptions{Connect: true})
 	must(t, err)
-	same(t, fmt.Sprint(d.Hooks[2]), "{hook 3 (file_published) sink out ./missing.sh postgres://u:[redacted]@h/d "+
-		"at least once; timeout 1h0m0s; on error: fail; 2 at a time; a loaded file is deleted}")
+	hook := d.Hooks[2]
+	same(t, strings.Join([]string{hook.Name, hook.For, hook.Runs, hook.Policy}, " "), "hook 3 (file_published) sink out ./missing.sh postgres://u:[redacted]@h/d "+
+		"at least once; timeout 1h0m0s; on error: fail; 2 at a time; a loaded file is deleted")
 	for _, c := range d.Connections {
 		if (c.Error != "") != (c.What == "hook 3 (file_published)") {
 			t.Errorf("%+v", c)
