@@ -1,6 +1,7 @@
 package snowflake
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/weirstream/weir/connectors"
 	"github.com/weirstream/weir/formats/column"
+	"github.com/weirstream/weir/internal/stored"
 )
 
 const cursorVersion = 1
@@ -73,7 +75,8 @@ func (s *sink) claim(ctx context.Context, claim connectors.Claim) (cursor int64,
 	for _, row := range rows {
 		switch epoch, _ := strconv.ParseInt(row["epoch"], 10, 64); {
 		case row["version"] != strconv.Itoa(cursorVersion):
-			return 0, connectors.Permanent(fmt.Errorf("the cursor of %s in %s has format version %s: upgrade weir", claim.Task, s.cursors, row["version"]))
+			return 0, connectors.Permanent(fmt.Errorf("the cursor of %s in %s cannot be read: %w", claim.Task, s.cursors,
+				cmp.Or(stored.CheckText(row["version"], cursorVersion), fmt.Errorf("its version is %q", row["version"]))))
 		case row["incarnation"] != claim.Incarnation:
 			retire = retire || row["active"] == "1"
 		case epoch > claim.Epoch:
