@@ -30,6 +30,14 @@ type fixture struct {
 	dir      string
 	log      fixtureLog
 	clusters map[string]*fixtureCluster
+
+	// servers has those of the stand-ins below that the pipeline uses.
+	servers   map[string]fixtureServer
+	s3        s3Server
+	azure     azureServer
+	metastore metastoreServer
+	kinesis   kinesisServer
+	broker    brokerServer
 }
 
 type fixtureLog struct {
@@ -209,6 +217,9 @@ func (f *fixture) results() (lines []string) {
 	}
 	if rows, series := f.deltaTable(); rows > 0 {
 		add("delta", fmt.Sprintf("%d rows in %d series of transactions", rows, series))
+	}
+	for name, server := range f.servers {
+		add(name, server.results(f)...)
 	}
 	for _, c := range f.clusters {
 		for name, topic := range c.dump().Topics {

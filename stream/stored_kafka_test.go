@@ -5,11 +5,9 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -141,12 +139,8 @@ func (c *fixtureCluster) connect(more ...kgo.Opt) *kgo.Client {
 }
 
 func (f *fixture) readDump(name string) (d clusterDump, found bool) {
-	text, err := os.ReadFile(f.path(name + ".json"))
-	if errors.Is(err, os.ErrNotExist) {
-		return d, false
-	}
-	f.check(errors.Join(err, json.Unmarshal(text, &d)))
-	return d, true
+	found = f.readJSON(name, &d)
+	return d, found
 }
 
 func (f *fixture) writeDump(name string, d clusterDump) {

@@ -30,7 +30,9 @@ func TestEveryStoredVersionResumes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			f := unpackFixture(t, archive)
-			f.resume()
+			if f.resume(); f.backfill() != nil {
+				return // it has no local copy
+			}
 			// A shard that had no state yet has no copy.
 			firstRun := strings.Split(f.log.String(), "msg=starting")[1]
 			if !strings.Contains(firstRun, "the local copy is good") || strings.Contains(firstRun, "rebuilt from the log, as the local copy") {
@@ -46,10 +48,26 @@ func TestEveryStoredVersionResumes(t *testing.T) {
 	}
 }
 
+// everyFixture runs a test on each version's archive of a name.
+func everyFixture(t *testing.T, name, what string, test func(*fixture)) {
+	archives, _ := filepath.Glob(fixtures + "/v*/" + name + ".tar.gz")
+	if len(archives) == 0 {
+		t.Fatalf("there is no fixture %s", name)
+	}
+	for _, archive := range archives {
+		t.Run(filepath.Base(filepath.Dir(archive))+"/"+what, func(t *testing.T) {
+			t.Parallel()
+			test(unpackFixture(t, archive))
+		})
+	}
+}
+
 // resume runs the fixture to the end of its further input, and compares the whole result.
 func (f *fixture) resume() {
 	f.startClusters()
-	f.expectNoEdit()
+	if f.startServers(); f.backfill() == nil {
+		f.expectNoEdit()
+	}
 	f.finish()
 	got, want := f.results(), f.lines("want.txt")
 	for _, line := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(got, want)))) {
@@ -91,8 +109,15 @@ func occurrences(sorted []string, line string) int {
 
 // finish gives the pipeline what lies below later/, and runs it until every window has closed.
 func (f *fixture) finish() {
+	if b := f.backfill(); b != nil {
+		ctx, cancel := context.WithTimeout(f.Context(), fixturePatience)
+		defer cancel()
+		f.check(b.Run(ctx))
+		return
+	}
 	f.check(moveFiles(f.path("later"), f.dir))
 	f.send("messages.txt")
+	f.kinesis.take(f.lines("kinesis.txt")...)
 	if posts := f.lines("posts.txt"); posts != nil {
 		stop := f.start(f.load(), "")
 		f.post(posts...)

@@ -31,17 +31,22 @@ const fixtureScratch = "/tmp/weir-fixture"
 // Each story brings a pipeline to the middle of its input, and leaves the rest below later/. With a crash
 // function it calls that at the worst moment. Without, it takes the plainest way, for the result to compare with.
 var fixtureStories = map[string]func(f *fixture, crash func()){
-	"operators": operatorsStory, "connectors": connectorsStory, "kafka": kafkaStory,
+	"operators": operatorsStory, "connectors": connectorsStory, "kafka": kafkaStory, "spilled": spilledStory,
+	"stores": storesStory, "queues": queuesStory, "files": filesStory, "backfill": backfillStory, "repairs": repairsStory,
 }
 
-// addFixtures writes a new version's directory. It never changes one that exists.
+// addFixtures writes the archives that a version's directory lacks. It never changes one that exists.
 func addFixtures(t *testing.T, version string) {
 	target := filepath.Join(fixtures, version)
-	if _, err := os.Stat(target); err == nil || !regexp.MustCompile(`^v[1-9][0-9]*$`).MatchString(version) {
-		t.Fatalf("-stored.write=%s: give the next free name, such as v2; a version's fixtures are never written again", version)
+	missing := maps.Clone(fixtureStories)
+	maps.DeleteFunc(missing, func(name string, _ func(*fixture, func())) bool {
+		_, err := os.Stat(filepath.Join(target, name+".tar.gz"))
+		return err == nil
+	})
+	if len(missing) == 0 || !regexp.MustCompile(`^v[1-9][0-9]*$`).MatchString(version) {
+		t.Fatalf("-stored.write=%s: give the next free name, such as v2; a fixture is never written again", version)
 	}
-	archives := map[string][]byte{}
-	for name, story := range fixtureStories {
+	for name, story := range missing {
 		t.Run("writing "+name, func(t *testing.T) {
 			plain := blankFixture(t, name, t.TempDir())
 			story(plain, nil)
@@ -52,15 +57,10 @@ func addFixtures(t *testing.T, version string) {
 			f, files := blankFixture(t, name, fixtureScratch), map[string]storedFile{}
 			story(f, func() { files = f.afterCrash() })
 			files["want.txt"] = storedFile{[]byte(strings.Join(plain.results(), "\n") + "\n"), fixtureArrival}
-			archives[name] = f.pack(files)
+			if out := (&fixture{T: t, dir: target}); !t.Failed() {
+				out.put(name+".tar.gz", f.pack(files), time.Now())
+			}
 		})
-	}
-	if t.Failed() {
-		t.FailNow()
-	}
-	out := &fixture{T: t, dir: target}
-	for name, archive := range archives {
-		out.put(name+".tar.gz", archive, time.Now())
 	}
 }
 
@@ -70,6 +70,7 @@ func blankFixture(t *testing.T, name, dir string) *fixture {
 	f.check(err)
 	f.put("p.yaml", pipeline, fixtureArrival)
 	f.chooseAddress()
+	f.startServers()
 	return f
 }
 
@@ -79,6 +80,7 @@ func (f *fixture) afterCrash() map[string]storedFile {
 	for name, c := range f.clusters {
 		f.writeDump(name, c.dump())
 	}
+	f.saveServers()
 	files := map[string]storedFile{}
 	for name, file := range f.files(".") {
 		if !strings.HasPrefix(name, "local") && !strings.HasSuffix(name, "address") && !strings.HasSuffix(name, "-shm") && string(file.content) != obstacle {
@@ -109,7 +111,7 @@ func (f *fixture) pack(files map[string]storedFile) []byte {
 }
 
 // settle waits until the replicas have nothing more to commit.
-func (f *fixture) settle(replicas ...*stream.Pipeline) {
+func (f *fixture) settle(replicas ...interface{ Status() stream.Status }) {
 	commits := func() (n int64) {
 		for _, p := range replicas {
 			n += p.Status().Commits
@@ -215,26 +217,29 @@ func connectorsStory(f *fixture, crash func()) {
 	}
 }
 
+// putMessages writes a part of the input for the two partitions of a topic.
+func (f *fixture) putMessages(name string, part int) {
+	lines := fixtureEvents(part)
+	for i := range lines {
+		lines[i] = fmt.Sprint(i%2, lines[i])
+	}
+	f.putLines(name, lines...)
+}
+
+func (f *fixture) sendEvents(part int) {
+	f.putMessages("sent.txt", part)
+	f.send("sent.txt")
+	f.check(os.Remove(f.path("sent.txt")))
+}
+
 func kafkaStory(f *fixture, crash func()) {
 	home := f.startCluster("home")
 	f.startCluster("far")
 	f.check(home.fake.CreateTopic("in", 2, map[string]string{"retention.ms": "-1"}))
-	messages := func(name string, part int) string {
-		lines := fixtureEvents(part)
-		for i := range lines {
-			lines[i] = fmt.Sprint(i%2, lines[i])
-		}
-		f.putLines(name, lines...)
-		return name
-	}
-	send := func(part int) {
-		f.send(messages("sent.txt", part))
-		f.check(os.Remove(f.path("sent.txt")))
-	}
-	messages("later/messages.txt", 3)
-	if send(0); crash == nil {
-		send(1)
-		send(2)
+	f.putMessages("later/messages.txt", 3)
+	if f.sendEvents(0); crash == nil {
+		f.sendEvents(1)
+		f.sendEvents(2)
 		return
 	}
 	f.run(onceOnly)
@@ -243,7 +248,7 @@ func kafkaStory(f *fixture, crash func()) {
 	defer f.start(a, "")()
 	defer f.start(b, f.path("local-b"))()
 	f.settle(a, b)
-	send(1)
+	f.sendEvents(1)
 	f.settle(a, b)
 	// What the two send each other from now on stays in the shuffle topic.
 	fault := home.fake.Fault(kfake.Fault{
@@ -255,7 +260,7 @@ func kafkaStory(f *fixture, crash func()) {
 	})
 	defer fault.Remove()
 	f.settle(a, b)
-	send(2)
+	f.sendEvents(2)
 	f.settle(a, b)
 	crash()
 }
