@@ -3,13 +3,13 @@ package files
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"time"
 
 	"github.com/weirstream/weir/connectors"
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/internal/blob"
+	"github.com/weirstream/weir/internal/storage"
 )
 
 var (
@@ -192,7 +192,7 @@ func (w *walk) conclude(f *loading, held *buffer, count int64, err error) error 
 		if f.failure, count = err, count+1; f.base+count > w.next {
 			held = w.refusal(f, held)
 		}
-	case !errors.Is(err, io.EOF):
+	case storage.Failed(err):
 		return fmt.Errorf("read %s in %s: %w", f.Name, w.store, err)
 	}
 	if f.done && count != f.entry.span || f.base+count < w.next {

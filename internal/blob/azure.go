@@ -17,6 +17,8 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
+
+	"github.com/weirstream/weir/internal/storage"
 )
 
 // maxAzureDepth is the 63 parts that a path may have in a hierarchical namespace, less the account and the container.
@@ -164,7 +166,7 @@ func (a *container) Read(ctx context.Context, name string, offset, length int64)
 	} else if err != nil {
 		return nil, err
 	}
-	return reply.Body, nil
+	return &storage.Reader{ReadCloser: reply.Body}, nil
 }
 
 func (a *container) PutIfAbsent(ctx context.Context, name string, data []byte) error {

@@ -25,6 +25,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 
 	"github.com/weirstream/weir/internal/sleep"
+	"github.com/weirstream/weir/internal/storage"
 )
 
 // The Blob service is called directly: weir needs eight kinds of request, and current versions of the SDK link in Apache Arrow.
@@ -93,7 +94,7 @@ func (a *container) send(ctx context.Context, call azureCall) (*http.Response, e
 		var passing bool
 		reply, err := a.httpClient().Do(request)
 		if failure, ok := errors.AsType[*url.Error](err); ok { // its own text has the URL, and so the SAS
-			passing, err = !failure.Timeout(), fmt.Errorf("cannot reach %s (%w): check the network, the account in the URL, and azure.endpoint", a.place(), failure.Err)
+			passing, err = !failure.Timeout(), fmt.Errorf("cannot reach %s (%w): check the network, the account in the URL, and azure.endpoint", a.place(), storage.Failure(failure.Err))
 		} else if err != nil || reply.StatusCode < http.StatusMultipleChoices {
 			return reply, err
 		} else {
@@ -121,7 +122,7 @@ func (a *container) do(ctx context.Context, call azureCall, result any) (http.He
 		err = xml.Unmarshal(body, result)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the reply of %s: %w", a.place(), err)
+		return nil, fmt.Errorf("cannot read the reply of %s: %w", a.place(), storage.Failure(err))
 	}
 	return reply.Header, nil
 }

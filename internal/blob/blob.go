@@ -15,7 +15,8 @@ import (
 	"time"
 )
 
-// Store is a directory of files. A missing file is fs.ErrNotExist.
+// Store is a directory of files. A missing file is fs.ErrNotExist. No failure, of a call or of a file's
+// reader, matches io.EOF or io.ErrUnexpectedEOF, which callers take for the end of the content.
 type Store interface {
 	// String returns the URL, without secrets.
 	String() string

@@ -1,6 +1,7 @@
 package blob
 
 import (
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"time"
@@ -20,3 +21,9 @@ func Trust(store Store, server *httptest.Server) {
 
 // Endpoint returns where an Azure store's requests go.
 func Endpoint(store Store) string { return store.(*container).endpoint.String() }
+
+// HDFSReader reads size bytes of a file, for which content stands in.
+func HDFSReader(content io.Reader, size int64) io.Reader {
+	explain := func(err error) error { return new(cluster).explain(new(session), "read", "a", err) }
+	return &hdfsReader{rest: io.LimitedReader{R: content, N: size}, explain: explain}
+}

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/colinmarc/hdfs/v2"
+
+	"github.com/weirstream/weir/internal/storage"
 )
 
 const maxHDFSPath = 8000
@@ -154,7 +156,7 @@ func (h *cluster) Stat(ctx context.Context, name string) (object Object, err err
 
 // hdfsReader holds a session until it is closed.
 type hdfsReader struct {
-	io.Reader
+	rest    io.LimitedReader
 	file    *hdfs.FileReader
 	explain func(error) error
 	release func(error)
@@ -177,7 +179,7 @@ func (h *cluster) Read(ctx context.Context, name string, offset, length int64) (
 		}
 		size := r.file.Stat().Size()
 		start := min(offset, size)
-		r.Reader = io.LimitReader(r.file, min(sectionLength(offset, length), size-start))
+		r.rest = io.LimitedReader{R: r.file, N: min(sectionLength(offset, length), size-start)}
 		_, err = r.file.Seek(start, io.SeekStart)
 		return err
 	})
@@ -194,7 +196,7 @@ func (s *session) open(file string) (*hdfs.FileReader, error) {
 		if err != nil {
 			return nil, err
 		}
-		if _, err := r.Read(nil); err != nil && !errors.Is(err, io.EOF) {
+		if _, err := r.Read(nil); storage.Failed(err) {
 			return nil, err
 		}
 		now, err := s.client.Stat(file)
@@ -208,8 +210,8 @@ func (r *hdfsReader) Read(p []byte) (int, error) {
 	if r.failure != nil {
 		return 0, r.failure
 	}
-	n, err := r.Reader.Read(p)
-	if err != nil && !errors.Is(err, io.EOF) {
+	n, err := r.rest.Read(p)
+	if storage.Failed(err) || err != nil && r.rest.N > 0 { // an early io.EOF is a node that hung up
 		r.failure = r.explain(err)
 		return n, r.failure
 	}

@@ -16,6 +16,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/weirstream/weir/internal/storage"
 )
 
 const maxKey = 1024
@@ -154,7 +156,7 @@ func (b *bucket) Read(ctx context.Context, name string, offset, length int64) (i
 	} else if err != nil {
 		return nil, b.explain("read", name, err)
 	}
-	return object.Body, nil
+	return &storage.Reader{ReadCloser: object.Body}, nil
 }
 
 func (b *bucket) PutIfAbsent(ctx context.Context, name string, data []byte) error {

@@ -23,6 +23,7 @@ import (
 	"github.com/aws/smithy-go/logging"
 
 	"github.com/weirstream/weir/internal/awsconfig"
+	"github.com/weirstream/weir/internal/storage"
 )
 
 const credentialsTimeout = 10 * time.Second
@@ -44,7 +45,7 @@ func (b *bucket) connect(ctx context.Context) (*s3.Client, error) {
 	}
 	settings, err := config.LoadDefaultConfig(ctx, load...)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the AWS settings for %s: %w", b.place(nil), err)
+		return nil, fmt.Errorf("cannot read the AWS settings for %s: %w", b.place(nil), storage.Failure(err))
 	}
 	brief, cancel := context.WithTimeout(ctx, credentialsTimeout)
 	defer cancel()
@@ -60,7 +61,7 @@ func (b *bucket) noCredentials(err error) error {
 	if strings.Contains(err.Error(), "IMDS") { // the chain's last resort says nothing of the cause
 		return fmt.Errorf("no credentials for %s: %s", b.place(nil), advice)
 	}
-	return fmt.Errorf("no credentials for %s: %s (%w)", b.place(nil), advice, err)
+	return fmt.Errorf("no credentials for %s: %s (%w)", b.place(nil), advice, storage.Failure(err))
 }
 
 func (b *bucket) tune(o *s3.Options) {
@@ -169,9 +170,9 @@ func (b *bucket) explain(verb, name string, err error) error {
 		return fmt.Errorf("cannot %s %q in %s: %s: %s", verb, key, place, code, api.ErrorMessage())
 	}
 	if request, ok := errors.AsType[*url.Error](err); ok {
-		return fmt.Errorf("cannot reach %s (%w): check the network, s3.endpoint and s3.region", place, request.Err)
+		return fmt.Errorf("cannot reach %s (%w): check the network, s3.endpoint and s3.region", place, storage.Failure(request.Err))
 	}
-	return fmt.Errorf("cannot %s %q in %s: %w", verb, key, place, err)
+	return fmt.Errorf("cannot %s %q in %s: %w", verb, key, place, storage.Failure(err))
 }
 
 func (b *bucket) Policy(write bool) string {

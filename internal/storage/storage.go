@@ -12,9 +12,9 @@ import (
 	"github.com/weirstream/weir/formats"
 )
 
-// Failure returns err in a form that errors.Is does not take for io.EOF.
+// Failure returns err in a form that errors.Is does not take for io.EOF or io.ErrUnexpectedEOF.
 func Failure(err error) error {
-	if errors.Is(err, io.EOF) {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return errors.New(err.Error())
 	}
 	return err
