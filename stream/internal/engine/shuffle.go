@@ -126,6 +126,8 @@ func (s *session) gatherSenders(bundles []bundle) {
 	})
 	var promises []promise
 	for _, sh := range s.shards {
+		// Those of the last stage are from the commit before, and may be all that this one has.
+		sh.touched = sh.touched || len(sh.promises) > 0
 		promises, sh.promises = append(promises, sh.promises...), nil
 	}
 	for shard := range bundles {
