@@ -128,6 +128,8 @@ type Task struct {
 	Plan string `json:"plan,omitempty"`
 	// Ended tells that its partition is closed and read to its end, and that its rows are written but for those in files.
 	Ended bool `json:"ended,omitempty"`
+	// Unread counts the records in a queue's inbox that lie past the position.
+	Unread int64 `json:"unread,omitempty"`
 	// Address is where a queue's receiver takes what other replicas pass on.
 	Address string `json:"address,omitempty"`
 	// Files have been read, and the source has not finished with them. Rejects counts by file until then.

@@ -8,7 +8,6 @@ import (
 
 	"github.com/weirstream/weir/connectors"
 	"github.com/weirstream/weir/formats"
-	"github.com/weirstream/weir/internal/state"
 )
 
 // QueueSource presents a queue as a source of one partition, whose records a session gets from its inbox.
@@ -214,10 +213,11 @@ func (s *session) openInbox(t *task) (err error) {
 	return nil
 }
 
-// dropOrphanInboxes deletes the inboxes of tasks that a seek has dropped.
+// dropOrphanInboxes deletes the inboxes of tasks that a seek has dropped. It goes by their checkpoints,
+// which are committed with every inbox, since a new task may have been entered under the same key.
 func (s *session) dropOrphanInboxes(sh *shard, keys [][]byte) {
 	for _, key := range keys {
-		if !slices.ContainsFunc(s.pipeline.Tasks, func(e state.TaskEntry) bool { return e.Key() == inboxOwner(key) }) {
+		if s.view.Tasks[inboxOwner(key)] == nil {
 			sh.store.Delete(key)
 		}
 	}

@@ -264,6 +264,10 @@ func (e *editor) dropTasks(gone []knownTask) {
 				e.sayUnfinished(known.Partition, name, cursor.Offset, cp.Position.Offset)
 			}
 		}
+		if cp.Unread > 0 {
+			e.say("%s: %d records that were received and not yet processed are deleted, and their sender will not give them again; "+
+				"to keep them, name it in the pipeline again and run with --once before this seek", known.Partition, cp.Unread)
+		}
 		e.commit.Checkpoints = append(e.commit.Checkpoints, state.Entry{Key: known.key})
 	}
 	for number := 0; len(gone) > 0 && number < e.view.Pipeline.Shards; number++ {

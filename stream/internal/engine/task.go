@@ -197,6 +197,9 @@ func (t *task) checkpoint(planID string) *state.Task {
 		Watermark: t.watermark, Reached: t.reached, ActiveAt: t.activeAt, Idle: t.idle, Plan: planID,
 		Lagging: t.source.stateful && t.lagging(), Ended: t.ended, Address: t.address,
 	}
+	if t.inbox != nil {
+		cp.Unread = t.inbox.end - t.position.Offset
+	}
 	if t.finishing != nil {
 		t.finishing.record(cp)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/weirstream/weir/connectors"
 	"github.com/weirstream/weir/formats"
+	"github.com/weirstream/weir/internal/state"
 	"github.com/weirstream/weir/stream/internal/engine"
 )
 
@@ -22,8 +23,8 @@ type broker struct{ p *process }
 func (broker) Check(context.Context) error { return nil }
 func (broker) Close() error                { return nil }
 
-func (broker) Describe() connectors.QueueDescription {
-	return connectors.QueueDescription{Name: "in", Unsettled: mostUnsettled, Remember: 200}
+func (b broker) Describe() connectors.QueueDescription {
+	return connectors.QueueDescription{Name: b.p.world.partitions[0].Topic, Unsettled: mostUnsettled, Remember: 200}
 }
 
 func (b broker) NewReceiver(_ string, wake func()) (connectors.Receiver, error) {
@@ -99,5 +100,43 @@ func TestAnInboxThatASinkHoldsBackStopsReceiving(t *testing.T) {
 		s.sleep(19 * time.Second)
 		s.expect("the last messages are left in the queue", s.events[50].settled, false)
 		s.await("the rows", func() bool { return len(out.rows) == 320 })
+	})
+}
+
+func TestASeekSaysWhichMessagesGoWithARenamedQueue(t *testing.T) {
+	tell(t, func(s *story) {
+		s.input, s.in.Home = queueInput, false
+		s.addTarget(partsQuery, topicSink)
+		s.send(s.in, 1, 2, 3, 4)
+		s.ok(s.runToEnd(s.a, engine.Until{Once: true, MaxRows: 1}))
+		s.in.Topic = "other"
+		s.expectText(s.seek("available"), "in/0: 3 records that were received and not yet processed are deleted")
+	})
+}
+
+func TestAQueueThatGetsItsNameBackStartsWithAnEmptyInbox(t *testing.T) {
+	tell(t, func(s *story) {
+		s.input, s.in.Home = queueInput, false
+		out := s.addTarget(stampedQuery, topicSink)
+		s.send(s.in, 1)
+		s.once()
+		s.send(s.in, 2, 3)
+		s.ok(s.runToEnd(s.a, engine.Until{Once: true, MaxRows: 1}))
+		s.in.Topic = "other"
+		s.seek("available")
+
+		// The task is entered again before the shard is restored.
+		s.in.Topic = "in"
+		s.a.disk.Wipe()
+		s.adjust = func(cfg *engine.Config) {
+			open := cfg.OpenLog
+			cfg.OpenLog = func(ctx context.Context, session state.Session) (state.Log, error) {
+				log, err := open(ctx, session)
+				return slowReplay{log, s.world}, err
+			}
+		}
+		s.send(s.in, 4)
+		s.once()
+		s.expect("rows", s.ids(out), "[1 2 4]")
 	})
 }
