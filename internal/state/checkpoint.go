@@ -52,8 +52,11 @@ type TaskEntry struct {
 
 // Key names the task's checkpoint.
 func (t TaskEntry) Key() string {
-	return fmt.Sprintf("source/%s/%s/%d", t.Source, t.Partition.Topic, t.Partition.Number)
+	return fmt.Sprintf("%s%s/%d", TaskPrefix(t.Source), t.Partition.Topic, t.Partition.Number)
 }
+
+// TaskPrefix starts the keys of a source's tasks.
+func TaskPrefix(source string) string { return "source/" + source + "/" }
 
 // OperatorEntry records a stateful operator.
 type OperatorEntry struct {
@@ -152,6 +155,8 @@ type Shard struct {
 	// Watermarks has what each upstream task has promised, by the task's key, and each shard of an operator that
 	// feeds another, as operator/SLOT/SHARD. Under floor/SOURCE is what a source had reached when a seek dropped its tasks.
 	Watermarks map[string]int64 `json:"watermarks,omitempty"`
+	// Held has each source of which a seek dropped tasks whose rows may be in the shuffle, with a position past those.
+	Held map[string]int64 `json:"held,omitempty"`
 	// Outboxes counts, for each sink, the rows ever put in its outbox.
 	Outboxes map[string]int64 `json:"outboxes,omitempty"`
 	// Open has, for each operator with open windows, when the first one ends.

@@ -109,6 +109,8 @@ func (s *session) committedPromise(up plan.Upstream) int64 {
 		var keys []string
 		if up.Operator != nil { // what a shard emits goes to its own outbox
 			keys = append(keys, promiseKey(s.operators[up.Operator.Index].Slot, number))
+		} else if _, held := cp.Held[up.Source.Name]; held {
+			return window.None
 		} else {
 			for _, known := range s.sources[sourceIndex(s.cfg.Plan, up.Source.Name)].all {
 				keys = append(keys, known.key)

@@ -19,6 +19,8 @@ type editor struct {
 	view    *state.View
 	commit  state.Commit
 	changes []string
+	// shuffleEnds has that of every shard that it has taken.
+	shuffleEnds map[int]int64
 }
 
 // edit returns what change says that it would do, and with apply also commits it.
@@ -66,6 +68,7 @@ func (e *editor) take(ctx context.Context, units []state.Unit) ([]state.Offset, 
 			if err != nil {
 				return nil, err
 			}
+			e.shuffleEnds = adoption.ShuffleEnds
 			return adoption.Foreign, e.view.Apply(e.log.Changes())
 		}
 		e.cfg.Runtime.Wait(e.wake, 100*time.Millisecond)

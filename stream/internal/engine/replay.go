@@ -12,7 +12,9 @@ import (
 // replayRejects feeds the next few rejects back in. How far that has come is committed with their
 // effects, so each is replayed once.
 func (s *session) replayRejects() {
-	if s.replayedAll || !s.ownsAll() || !s.canStart(&s.replaying) {
+	// A shard that holds a source has yet to give its new tasks a watermark to judge by.
+	held := slices.ContainsFunc(s.shards, func(sh *shard) bool { return len(sh.held) > 0 })
+	if s.replayedAll || held || !s.ownsAll() || !s.canStart(&s.replaying) {
 		return
 	}
 	marks := s.pipeline.Replayed

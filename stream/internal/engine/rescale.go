@@ -68,8 +68,6 @@ type rescaler struct {
 	shards int
 	// operators has the entry of each of the plan's, or a slot of 0 for one that has never run.
 	operators []state.OperatorEntry
-	// shuffleEnds has that of every shard, old or new.
-	shuffleEnds map[int]int64
 	// announced is the Pipeline checkpoint while the new shards are written, and next the one after.
 	announced, next *state.Pipeline
 	spool           spool
@@ -129,11 +127,7 @@ func (r *rescaler) takeAll(ctx context.Context) error {
 	for number := r.old.Shards; number < r.shards; number++ {
 		units = append(units, state.ShardUnit(number))
 	}
-	if _, err := r.take(ctx, units[1:]); err != nil {
-		return err
-	}
-	adoption, err := r.log.Adopt(ctx, units[:1])
-	r.shuffleEnds = adoption.ShuffleEnds
+	_, err := r.take(ctx, units[1:])
 	return err
 }
 

@@ -157,6 +157,7 @@ func (s *session) addShard(r *restored) error {
 	sh := &shard{
 		number: number, store: r.store, keyed: r.keyed, merged: make([]bool, len(r.keyed)),
 		shuffle: cp.Shuffle, watermarks: map[string]int64{}, promised: map[int]int64{}, outboxes: cp.Outboxes, cut: cutPoint{-1, -1},
+		held: maps.Clone(cp.Held),
 	}
 	maps.Copy(sh.watermarks, cp.Watermarks)
 	sh.outlet = newOutlet(s, r.holding, state.ShardKey(number), cp.Progress)

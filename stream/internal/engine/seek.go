@@ -278,8 +278,14 @@ func (e *editor) dropTasks(gone []knownTask) {
 		cp.Watermarks = maps.Clone(cp.Watermarks)
 		// If these are the source's last tasks, nothing else tells the next ones which windows have closed.
 		source := gone[0].Source
-		if reached := lowestPromise(cp.Watermarks, tasksOf(e.view.Pipeline, source)); reached != state.NoWatermark {
+		_, held := cp.Held[source]
+		if reached := lowestPromise(cp.Watermarks, tasksOf(e.view.Pipeline, source)); reached != state.NoWatermark && !held {
 			cp.Watermarks[floorPrefix+source] = reached
+		}
+		if end := e.shuffleEnds[number]; cp.Shuffle < end {
+			cp.Held = map[string]int64{}
+			maps.Copy(cp.Held, e.view.Shards[number].Held)
+			cp.Held[source] = end
 		}
 		for _, known := range gone {
 			delete(cp.Watermarks, known.key)

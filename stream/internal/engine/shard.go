@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/weirstream/weir/internal/state"
 	"github.com/weirstream/weir/stream/internal/operator"
@@ -31,6 +32,8 @@ type shard struct {
 	more       bool
 	shuffle    int64
 	watermarks map[string]int64 // by upstream task
+	// held keeps a source's watermark at its floor until the shuffle is merged up to a position.
+	held map[string]int64
 	// promised has, by operator, the last watermark that it gave the operators below. promises wait to be sent.
 	promised map[int]int64
 	promises []promise
@@ -58,7 +61,7 @@ func (s *session) admitTasks(sh *shard) {
 	s.forgetPromises(sh)
 	s.forgetRetired(sh)
 	for _, src := range s.sources {
-		if !src.stateful {
+		if !src.stateful || sh.holds(src.Name) {
 			continue
 		}
 		reached := sh.watermark(src)
@@ -78,7 +81,40 @@ func (s *session) admitTasks(sh *shard) {
 const floorPrefix = "floor/"
 
 // watermark returns the lowest that the source's tasks have promised.
-func (sh *shard) watermark(src *source) int64 { return lowestPromise(sh.watermarks, src.all) }
+func (sh *shard) watermark(src *source) int64 {
+	if !sh.holds(src.Name) {
+		return lowestPromise(sh.watermarks, src.all)
+	}
+	if floor, ok := sh.watermarks[floorPrefix+src.Name]; ok {
+		return floor
+	}
+	return window.None
+}
+
+// holds reports whether bundles may yet come from tasks of the source that a seek dropped. Until they have,
+// no window may close for their absence, and no task is admitted, since it could have the key of one of them.
+func (sh *shard) holds(source string) bool {
+	_, held := sh.held[source]
+	return held
+}
+
+// dropped reports whether a promise is from such a task.
+func (sh *shard) dropped(task string) bool {
+	for source := range sh.held {
+		if _, admitted := sh.watermarks[task]; !admitted && strings.HasPrefix(task, state.TaskPrefix(source)) {
+			return true
+		}
+	}
+	return false
+}
+
+// endHolds lets go of the sources whose dropped tasks have nothing left in the shuffle.
+func (s *session) endHolds(sh *shard) {
+	before := len(sh.held)
+	if maps.DeleteFunc(sh.held, func(_ string, until int64) bool { return sh.shuffle >= until }); len(sh.held) < before {
+		s.admitTasks(sh)
+	}
+}
 
 func lowestPromise(watermarks map[string]int64, tasks []knownTask) int64 {
 	lowest := int64(math.MaxInt64)
@@ -109,7 +145,7 @@ func (j journal) Delete(key []byte)     { j.store.Delete(j.key(key)) }
 // checkpointOf describes the shard as it stands, but for its state, and who commits it and when.
 func (s *session) checkpointOf(sh *shard) *state.Shard {
 	cp := &state.Shard{
-		Progress: sh.progress(), Shuffle: sh.shuffle, Watermarks: maps.Clone(sh.watermarks),
+		Progress: sh.progress(), Shuffle: sh.shuffle, Watermarks: maps.Clone(sh.watermarks), Held: maps.Clone(sh.held),
 		Outboxes: map[string]int64{}, Open: map[string]int64{},
 	}
 	maps.Copy(cp.Outboxes, sh.outboxes)

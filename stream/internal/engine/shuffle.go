@@ -156,7 +156,7 @@ func (s *session) receive() error {
 		return err
 	}
 	s.progressed = true
-	return s.parallel(len(s.shards), func(_ *worker, i int) error {
+	err = s.parallel(len(s.shards), func(_ *worker, i int) error {
 		sh := s.shards[i]
 		for _, a := range arrivals {
 			// What a shard on its way out does not take, its next owner does.
@@ -176,6 +176,10 @@ func (s *session) receive() error {
 		}
 		return nil
 	})
+	for _, sh := range s.shards {
+		s.endHolds(sh)
+	}
+	return err
 }
 
 func (s *session) accept(sh *shard, b *bundle) error {
@@ -207,7 +211,7 @@ func (s *session) accept(sh *shard, b *bundle) error {
 		}
 	}
 	for _, p := range b.watermarks {
-		if known, ok := sh.watermarks[p.task]; !ok || p.watermark > known {
+		if known, ok := sh.watermarks[p.task]; (!ok || p.watermark > known) && !sh.dropped(p.task) {
 			sh.watermarks[p.task] = p.watermark
 		}
 	}

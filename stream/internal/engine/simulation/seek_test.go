@@ -2,6 +2,8 @@ package simulation
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -83,4 +85,47 @@ func TestAReplicaThatStartsDuringASeekWaitsForIt(t *testing.T) {
 		s.once()
 		s.expect("rows", s.ids(out), "[1 1 2 2]")
 	})
+}
+
+func TestRowsOfADroppedPartitionThatAreInTheShuffleJoinTheirWindows(t *testing.T) {
+	const keys = 8
+	for name, between := range map[string]func(*story){
+		"at once":                  func(*story) {},
+		"after a second seek":      func(s *story) { s.partitions = s.partitions[:1]; s.seek("available") },
+		"after a rescale":          func(s *story) { s.rescaleTo(3) },
+		"with the partition again": func(s *story) { s.addPartition() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			tell(t, func(s *story) {
+				out, allowed := s.addTarget(windowsQuery, topicSink), s.meterShuffle()
+				second, third := s.addPartition(), s.addPartition()
+				s.startTwo()
+				s.sendKeys(s.in, keys, 0.1)
+				s.send(s.in, 5.1)
+				s.send(second, 5.2)
+				s.sleep(time.Second)
+				*allowed = 0
+				s.sendKeys(third, keys, 0.2)
+				s.sleep(time.Second)
+				s.killAll()
+
+				s.partitions = s.partitions[:2]
+				s.seek("available")
+				s.after(3*time.Second, func() { *allowed = flowing })
+				between(s)
+				s.drain()
+				var groups []string
+				counted := 0
+				for _, r := range s.held(out) {
+					groups, counted = append(groups, fmt.Sprint(r.Start, r.K)), counted+r.N
+				}
+				s.expect("groups, each once", len(groups), len(slices.Compact(slices.Sorted(slices.Values(groups)))))
+				s.expect("rows", counted, len(s.events)-len(s.events)/7)
+				for number, cp := range s.committed.Shards {
+					_, known := cp.Watermarks["source/e/in/2"]
+					s.expect(fmt.Sprint("shard ", number, " waits for in/2"), known, len(s.partitions) == 3)
+				}
+			})
+		})
+	}
 }
