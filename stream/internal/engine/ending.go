@@ -116,6 +116,9 @@ func (s *session) reachedEnd() bool {
 		return false
 	}
 	cutShort := slices.ContainsFunc(s.tasks, func(t *task) bool { return t.position.Offset < s.stops[t.key] })
+	if until.Drain && !cutShort && !s.readAll() {
+		return false // a task that has yet to begin may have rows for the open windows
+	}
 	s.drainedAll = until.Drain && !cutShort && s.drain()
 	return !until.Drain || cutShort || s.drainedAll
 }

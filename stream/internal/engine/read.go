@@ -94,6 +94,7 @@ func (s *session) read() error {
 		if last := &t.chunks[len(t.chunks)-1]; last.Ended && outages[i] == nil && t.next.Offset >= max(last.Next.Offset, t.position.Offset) {
 			s.end(t)
 		}
+		s.giveBack(t)
 		clear(t.chunks)
 		t.chunks = t.chunks[:0]
 		if t.next.Offset >= t.stop || outages[i] != nil {
@@ -169,6 +170,14 @@ func (s *session) clip(t *task, c connectors.Chunk) connectors.Chunk {
 		t.stop, s.stops[t.key] = min(t.stop, c.Next.Offset), c.Next.Offset
 	}
 	return c
+}
+
+// giveBack takes the records of the task's chunks that were not processed off the count of those read.
+func (s *session) giveBack(t *task) {
+	for i := 0; s.cfg.Until.MaxRows > 0 && i < len(t.chunks); i++ {
+		records := t.chunks[i].Records
+		s.taken -= int64(len(records) - recordAt(records, t.position.Offset))
+	}
 }
 
 // cutChunk returns the chunk less its records from an index on.

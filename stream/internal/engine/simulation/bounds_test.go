@@ -1,10 +1,13 @@
 package simulation
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"time"
 
+	"github.com/weirstream/weir/formats"
+	"github.com/weirstream/weir/formats/column"
 	"github.com/weirstream/weir/stream/internal/engine"
 )
 
@@ -140,4 +143,53 @@ func TestOnErrorFailStopsAtTheFirst(t *testing.T) {
 			s.verify(func(int) bool { return true })
 		})
 	}
+}
+
+// flakyFormat's decoders fail until a time, as they do while a registry is down.
+type flakyFormat struct {
+	formats.MessageReader
+	down func() bool
+}
+
+type flakyDecoder struct {
+	formats.Decoder
+	down func() bool
+}
+
+func (f flakyFormat) NewDecoder(schema column.Schema, used []bool) (formats.Decoder, error) {
+	d, err := f.MessageReader.NewDecoder(schema, used)
+	return flakyDecoder{d, f.down}, err
+}
+
+func (d flakyDecoder) Decode(ctx context.Context, records []formats.Record, into *column.Batch) ([]formats.Failure, error) {
+	if d.down() {
+		return nil, errOutage
+	}
+	return d.Decoder.Decode(ctx, records, into)
+}
+
+func TestMaxRowsCountsNoRecordThatAnOutageKeptFromBeingDecoded(t *testing.T) {
+	tell(t, func(s *story) {
+		out, until := s.addTarget(stampedQuery, topicSink), s.now.Add(2*time.Second)
+		s.adjust = func(cfg *engine.Config) {
+			cfg.Sources[0].Format = flakyFormat{jsonFormat, func() bool { return s.now.Before(until) }}
+		}
+		s.sendMany(30, ordinary)
+		s.ok(s.runToEnd(s.a, engine.Until{Once: true, MaxRows: 7}))
+		s.expect("rows", s.ids(out), "[1 2 3 4 5 6 7]")
+	})
+}
+
+func TestADrainThatMaxRowsCutsShortClosesNothingBeforeAllPartitionsAreKnown(t *testing.T) {
+	tell(t, func(s *story) {
+		out := s.addTarget(windowsQuery, topicSink)
+		s.once()
+		s.send(s.in, 0.1)
+		s.send(s.addPartition(), 0.2)
+		s.adjust = func(cfg *engine.Config) {
+			cfg.Sources[0].Connector = slowToLocate{cfg.Sources[0].Connector, func() { s.sleep(3 * time.Second) }}
+		}
+		s.ok(s.runToEnd(s.a, engine.Until{Drain: true, MaxRows: 1}))
+		s.expect("windows", s.windows(out), "[]")
+	})
 }
