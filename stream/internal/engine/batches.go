@@ -110,6 +110,9 @@ func (w *worker) work(r *reading) {
 func (w *worker) finish(b batch, p *pass, failed []formats.Failure) error {
 	t := p.out.task
 	defer t.effort.since(time.Now())
+	if len(p.records) > 0 && w.s.tooManyEarly(t) {
+		return errTooManyEarly
+	}
 	t.effort.rows += int64(len(p.records))
 	fresh := b.chunk.Next.Offset > t.position.Offset
 	if len(p.records) > 0 {

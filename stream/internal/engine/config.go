@@ -150,8 +150,11 @@ type Limits struct {
 	Files int
 	// Publications is how many files are published at once.
 	Publications int
-	// EarlyOffsets is how many offsets a checkpoint may list as early before files are rolled.
+	// EarlyOffsets is how many offsets a checkpoint may list as early before files are rolled. At four times
+	// as many, the task waits for its sinks.
 	EarlyOffsets int
+	// RefusedRows is how many of a lane's rows a sink may refuse before it is given no more than that many at a time.
+	RefusedRows int
 	// LogSlack is how far a state log may outgrow twice its live state.
 	LogSlack int64
 	// SweepBytes is how much of a shard's live state one commit logs again.
@@ -165,6 +168,7 @@ type Limits struct {
 func DefaultLimits() Limits {
 	return Limits{
 		BatchRows: 2048, CommitBytes: 16 << 20, QueueBytes: 32 << 20, OutboxBytes: 256 << 20,
-		Files: 512, Publications: 16, EarlyOffsets: 4096, LogSlack: 1 << 20, SweepBytes: 2 << 20, Skew: time.Minute, SkewBytes: 4 << 20,
+		Files: 512, Publications: 16, EarlyOffsets: 4096, RefusedRows: 4096,
+		LogSlack: 1 << 20, SweepBytes: 2 << 20, Skew: time.Minute, SkewBytes: 4 << 20,
 	}
 }

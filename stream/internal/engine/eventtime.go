@@ -59,6 +59,15 @@ func (d *decoding) judgeTimes(w *worker, p *pass) {
 	t.watermark, t.reached = watermark, reached
 }
 
+// errTooManyEarly stops a task's reading before a batch, which is read again later.
+var errTooManyEarly = errors.New("the checkpoint cannot list more early offsets")
+
+// tooManyEarly reports whether the task must take no new record until its sinks have passed some that were early.
+func (s *session) tooManyEarly(t *task) bool {
+	return len(t.early) > 4*s.cfg.Limits.EarlyOffsets && t.next.Offset >= t.position.Offset &&
+		slices.ContainsFunc(t.lanes, func(l *lane) bool { return l != nil && l.cursor() != nil })
+}
+
 func (t *task) wasEarly(offset int64) bool {
 	_, found := slices.BinarySearch(t.early, offset)
 	return found

@@ -33,6 +33,8 @@ type lane struct {
 	// refusedIn is the commit that makes rejects of them. Were their neighbours written before
 	// that, a crash would leave the cursor past rows that are nowhere.
 	refusedIn int64
+	// Below the offset waryUntil the sink has refused more rows than a checkpoint should list.
+	waryUntil int64
 
 	// For a shard.
 	outbox outbox

@@ -88,7 +88,8 @@ func (s *session) read() error {
 	}
 	var err error
 	for i, t := range busy {
-		if outages[i] != nil && (!errors.As(outages[i], &decodeOutage{}) || fatal(outages[i])) {
+		waits := errors.Is(outages[i], errTooManyEarly)
+		if outages[i] != nil && !waits && (!errors.As(outages[i], &decodeOutage{}) || fatal(outages[i])) {
 			return outages[i]
 		}
 		if last := &t.chunks[len(t.chunks)-1]; last.Ended && outages[i] == nil && t.next.Offset >= max(last.Next.Offset, t.position.Offset) {
@@ -100,7 +101,7 @@ func (s *session) read() error {
 		if t.next.Offset >= t.stop || outages[i] != nil {
 			t.stopReading()
 		}
-		if what := "decoding of " + t.source.what; outages[i] != nil {
+		if what := "decoding of " + t.source.what; outages[i] != nil && !waits {
 			err = errors.Join(err, s.retryLater(&t.decoding, what, outages[i]))
 		} else {
 			s.succeeded(&t.decoding, what)

@@ -122,7 +122,7 @@ func (s *session) startTasks() error {
 		return nil
 	}
 	for _, t := range s.tasks {
-		if t.reading || t.holding.leaving() || t.started && t.next.Offset >= t.stop || !s.due(t.decoding.next) {
+		if t.reading || t.holding.leaving() || t.started && t.next.Offset >= t.stop || !s.due(t.decoding.next) || s.tooManyEarly(t) {
 			continue
 		}
 		if !t.started && !s.begin(t) {

@@ -25,6 +25,8 @@ type load struct {
 	// picks has the rows of each parcel that the sink was offered.
 	picks [][]int32
 	done  int // parcels that need no more writing
+	// void tells that its refusals make no rejects.
+	void bool
 }
 
 // refusal is a row of a load that the sink would not take.
@@ -47,6 +49,9 @@ func (s *session) write(k *sink) {
 		certain := slices.IndexFunc(l.queue, func(p *parcel) bool { return p.commit > s.committed })
 		if certain < 0 {
 			certain = len(l.queue)
+		}
+		if l.wary() {
+			certain = l.portion(certain, s.cfg.Limits.RefusedRows)
 		}
 		if certain = s.admit(l, certain); certain > 0 {
 			loads = append(loads, newLoad(l, certain))
@@ -76,8 +81,50 @@ func (s *session) gathering(k *sink) bool {
 	}
 	hurried := k.meter.holding() || slices.ContainsFunc(s.tasks, s.inboxFull) || k.writing.failures > 0 ||
 		k.queued.Load() >= int64(s.cfg.Limits.QueueBytes/2) || s.crowded(k) ||
-		slices.ContainsFunc(k.lanes, func(l *lane) bool { return l.owner.holding.leaving() || len(l.refused) > 0 })
+		slices.ContainsFunc(k.lanes, func(l *lane) bool { return l.owner.holding.leaving() || len(l.refused) > 0 || l.wary() })
 	return !hurried && !s.due(k.gatheringSince.Add(k.buffer))
+}
+
+// wary reports whether the lane's rows go to the sink in small loads, so that its cursor passes
+// those that are refused before more are.
+func (l *lane) wary() bool {
+	return len(l.queue) > 0 && l.queue[0].offsets[l.queue[0].from] < l.waryUntil
+}
+
+// portion returns how many of the lane's first n parcels have so many rows, and splits the one in which those end.
+func (l *lane) portion(n, rows int) int {
+	for i, p := range l.queue[:n] {
+		if left := p.rows.Rows - p.from; left < rows {
+			rows -= left
+			continue
+		}
+		// A cursor cannot lie among the rows of one record.
+		if end := p.rowAt(p.offsets[p.from+rows-1] + 1); end < p.rows.Rows {
+			l.split(i, end)
+		}
+		return i + 1
+	}
+	return n
+}
+
+// growWary makes a lane wary of the rows of a load in which too many were refused. The sink has stored
+// none of them, and refuses those again in the smaller loads.
+func (s *session) growWary(loads []*load, refusals []refusal) {
+	counts := map[*load]int{}
+	for _, r := range refusals {
+		counts[r.load]++
+	}
+	for _, d := range loads {
+		if l := d.lane; counts[d] > 0 && !l.wary() && len(l.refused)+counts[d] > s.cfg.Limits.RefusedRows {
+			l.waryUntil, d.void = d.end(), true
+		}
+	}
+}
+
+// end returns the offset after the load's last row.
+func (d *load) end() int64 {
+	last := d.parcels[len(d.parcels)-1]
+	return last.offsets[len(last.offsets)-1] + 1
 }
 
 func newLoad(l *lane, parcels int) *load {
@@ -121,8 +168,7 @@ func (k *sink) store(ctx context.Context, loads []*load) ([]refusal, error) {
 			}
 			d.claimed, d.stored = true, stored
 		}
-		last := d.parcels[len(d.parcels)-1]
-		delivery := connectors.Delivery{Claim: d.claim, From: d.stored, To: last.offsets[len(last.offsets)-1] + 1}
+		delivery := connectors.Delivery{Claim: d.claim, From: d.stored, To: d.end()}
 		if delivery.To > d.stored {
 			for _, p := range d.parcels {
 				delivery.Rows = append(delivery.Rows, d.offer(p))
@@ -183,6 +229,9 @@ func (k *sink) send(ctx context.Context, loads []*load) (refusals []refusal, err
 }
 
 func (s *session) takeWrite(k *sink, loads []*load, refusals []refusal, err error) error {
+	if k.cursored != nil {
+		s.growWary(loads, refusals)
+	}
 	notes := map[*parcel]*note{}
 	for _, r := range refusals {
 		if err := s.takeRefusal(k, r); err != nil {
@@ -231,8 +280,8 @@ func (k *sink) countParcel(p *parcel, n *note) error {
 
 func (s *session) takeRefusal(k *sink, r refusal) (err error) {
 	l, p := r.load.lane, r.parcel
-	if l.owner.holding.released {
-		return nil // the next owner meets the row again
+	if l.owner.holding.released || r.load.void {
+		return nil // the next owner, or a smaller load, meets the row again
 	}
 	if t := l.owner.task; p.originals != nil {
 		what := subject{t.source.Name, p.topic, t.entry.Partition.Number, p.originals[r.at.Row]}

@@ -156,7 +156,8 @@ func (w *world) audit(p *process, c *state.Commit) {
 		if old := w.committed.Tasks[key]; old != nil && cp.Watermark < old.Watermark {
 			w.fail("the watermark of %s went back from %d to %d", key, old.Watermark, cp.Watermark)
 		}
-		w.committed.Tasks[key] = cp
+		w.committed.Tasks[key], w.mostEarly = cp, max(w.mostEarly, len(cp.Early))
+		w.measureRefused(cp.Progress)
 	}
 	for number, cp := range after.Shards {
 		if old := w.committed.Shards[number]; old != nil {
@@ -170,5 +171,12 @@ func (w *world) audit(p *process, c *state.Commit) {
 			}
 		}
 		w.committed.Shards[number] = cp
+		w.measureRefused(cp.Progress)
+	}
+}
+
+func (w *world) measureRefused(p state.Progress) {
+	for _, sink := range p.Sinks {
+		w.mostRefused = max(w.mostRefused, len(sink.Refused))
 	}
 }

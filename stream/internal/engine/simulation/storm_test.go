@@ -53,6 +53,7 @@ func (s *storm) choosePipeline() {
 			OutboxBytes: oneOf(r, 1000, 1<<20), Files: oneOf(r, 2, 100), EarlyOffsets: oneOf(r, 1, 100),
 			LogSlack: oneOf[int64](r, 0, 30_000), SweepBytes: oneOf(r, 1, 1<<20),
 		}
+		s.limits.RefusedRows = s.limits.EarlyOffsets
 	}
 	s.limitMemory(oneOf[int64](r, 0, 1, 20_000))
 	kinds := []sinkKind{topicSink, filesSink, tableSink, queueSink}

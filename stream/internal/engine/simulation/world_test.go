@@ -54,6 +54,8 @@ type world struct {
 	logged       []string
 	counts       map[string]int
 	mostMessages int
+	// The longest lists in any checkpoint.
+	mostRefused, mostEarly int
 }
 
 // weather has the chance of each fault at each opportunity.
