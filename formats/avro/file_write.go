@@ -15,6 +15,7 @@ import (
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/formats/column"
 	"github.com/weirstream/weir/internal/coerce"
+	"github.com/weirstream/weir/internal/validtext"
 )
 
 const (
@@ -62,7 +63,7 @@ func (f *format) NewFile(w io.Writer, columns column.Schema) (formats.FileEncode
 // CheckRows lists the rows that the schema does not allow, or that are too large to be read back.
 func (f *format) CheckRows(rows *column.Batch) []formats.Failure {
 	if f.given == nil && rows.Size() < formats.MaxRecordBytes/4 && !mayRefuse(rows.Schema) {
-		return nil
+		return validtext.Check(rows, nil)
 	}
 	e, err := f.newEncoder(rows.Schema)
 	if err != nil {

@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/weirstream/weir/formats/column"
 	"github.com/weirstream/weir/internal/coerce"
+	"github.com/weirstream/weir/internal/validtext"
 	"github.com/weirstream/weir/internal/value"
 )
 
@@ -50,6 +52,8 @@ func (w *writer) appendLeaf(dst []byte, v *column.Vector, row int) ([]byte, erro
 		return dst, fmt.Errorf("it has %d bytes, and fixed %s holds %d", len(v.Bytes(row)), s, s.size)
 	case s.kind == fixedKind:
 		return append(dst, v.Bytes(row)...), nil
+	case s.kind == stringKind && !utf8.Valid(v.Bytes(row)):
+		return dst, validtext.Err
 	}
 	return appendBytes(dst, v.Bytes(row)), nil
 }

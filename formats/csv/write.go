@@ -12,6 +12,7 @@ import (
 	"github.com/weirstream/weir/formats/column"
 	"github.com/weirstream/weir/internal/cell"
 	"github.com/weirstream/weir/internal/compress"
+	"github.com/weirstream/weir/internal/validtext"
 )
 
 type encoder struct {
@@ -101,9 +102,9 @@ func (e *encoder) appendCell(dst []byte, isText bool) ([]byte, error) {
 
 func (f *format) CheckRows(rows *column.Batch) []formats.Failure {
 	if f.quote != noQuote {
-		return nil
+		return validtext.Check(rows, nil)
 	}
-	return cell.CheckRows(f.NewEncoder, rows)
+	return validtext.Check(rows, cell.CheckRows(f.NewEncoder, rows))
 }
 
 func (f *format) Extension() string {

@@ -16,6 +16,7 @@ import (
 	"github.com/weirstream/weir/internal/cell"
 	"github.com/weirstream/weir/internal/compress"
 	"github.com/weirstream/weir/internal/feed"
+	"github.com/weirstream/weir/internal/validtext"
 )
 
 // Type returns the format `fixed`.
@@ -115,7 +116,7 @@ func appendField(dst, text []byte, width int, right bool) ([]byte, error) {
 }
 
 func (f *format) CheckRows(rows *column.Batch) []formats.Failure {
-	return cell.CheckRows(f.NewEncoder, rows)
+	return validtext.Check(rows, cell.CheckRows(f.NewEncoder, rows))
 }
 
 func (f *format) Extension() string { return ".fwf" + f.Compression.Extension() }

@@ -91,6 +91,9 @@ func BenchmarkWrite(b *testing.B) {
 				out.n = 0
 				file, _ := f.(formats.FileWriter).NewFile(&out, rideSchema)
 				for _, batch := range batches {
+					if refused := f.(formats.RowChecker).CheckRows(batch); len(refused) > 0 {
+						b.Fatal(refused)
+					}
 					if err := file.Write(batch, 0, batch.Rows); err != nil {
 						b.Fatal(err)
 					}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/formats/column"
+	"github.com/weirstream/weir/internal/validtext"
 )
 
 const (
@@ -51,6 +52,9 @@ func (f *fileFormat) NewFile(w io.Writer, schema column.Schema) (formats.FileEnc
 	}
 	return file, nil
 }
+
+// CheckRows lists the rows with text that is not UTF-8, for which readers would refuse the file.
+func (*fileFormat) CheckRows(rows *column.Batch) []formats.Failure { return validtext.Check(rows, nil) }
 
 // scratches lends the buffers that a page passes through, so that an open file does not hold its own.
 var scratches = sync.Pool{New: func() any { return new(scratch) }}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weirstream/weir/formats/column"
 	"github.com/weirstream/weir/internal/coerce"
+	"github.com/weirstream/weir/internal/validtext"
 )
 
 // writer encodes a column, or a part of one, as one field.
@@ -101,7 +102,6 @@ var (
 	errNull  = errors.New("it is NULL, which a required field, a list and a map cannot hold")
 	errOneof = errors.New("more than one member of its oneof is set")
 	// Protobuf's libraries refuse a whole message for one such string.
-	errNotUTF8 = errors.New("it is not valid UTF-8; use make_valid_utf8, or write it as BINARY")
 )
 
 func isNull(v *column.Vector, row int) bool { return v.IsNull(row) || v.Type().Kind() == column.Null }
@@ -195,7 +195,7 @@ func (w *writer) appendValue(dst []byte, v *column.Vector, row int) (_ []byte, e
 		return putLength(dst, start), err
 	case protoreflect.StringKind, protoreflect.BytesKind:
 		if w.kind == protoreflect.StringKind && !utf8.Valid(v.Bytes(row)) {
-			return dst, errNotUTF8
+			return dst, validtext.Err
 		}
 		return protowire.AppendBytes(dst, v.Bytes(row)), nil
 	}

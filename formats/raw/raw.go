@@ -20,6 +20,7 @@ import (
 	"github.com/weirstream/weir/internal/lines"
 	"github.com/weirstream/weir/internal/storage"
 	"github.com/weirstream/weir/internal/textfile"
+	"github.com/weirstream/weir/internal/validtext"
 )
 
 // BinaryType returns the format `binary`.
@@ -163,5 +164,5 @@ func (f *text) NewFile(w io.Writer, schema column.Schema) (formats.FileEncoder, 
 }
 
 func (*text) CheckRows(rows *column.Batch) []formats.Failure {
-	return coerce.Misfits(encoder{oneLine: true}, rows)
+	return validtext.Check(rows, coerce.Misfits(encoder{oneLine: true}, rows))
 }

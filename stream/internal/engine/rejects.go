@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/weirstream/weir/connectors"
 	"github.com/weirstream/weir/formats"
@@ -234,7 +235,7 @@ func (c cause) String() string {
 	return fmt.Sprintf("the record of %s %s: %v", c.place, verb, c.err)
 }
 
-// appendReject adds a row in the order of plan.RejectsSchema.
+// appendReject adds a row in the order of plan.RejectsSchema. Its texts are made UTF-8, lest its own sink refuse it.
 func appendReject(b *column.Batch, c cause, what subject, now int64) {
 	message := c.err.Error()
 	if len(message) > maxErrorBytes {
@@ -244,7 +245,7 @@ func appendReject(b *column.Batch, c cause, what subject, now int64) {
 		if text == "" {
 			b.Columns[i].AppendNull()
 		} else {
-			b.Columns[i].AppendText(text)
+			b.Columns[i].AppendText(strings.ToValidUTF8(text, "\uFFFD"))
 		}
 	}
 	partition, offset, rest := b.Columns[6], b.Columns[7], b.Columns[8:]
@@ -258,7 +259,11 @@ func appendReject(b *column.Batch, c cause, what subject, now int64) {
 	appendTimestamp(rest[0], what.Timestamp)
 	appendBinary(rest[1], what.Key)
 	appendBinary(rest[2], what.Value)
-	appendHeaders(rest[3], what.Headers)
+	headers := slices.Clone(what.Headers)
+	for i := range headers {
+		headers[i].Key = strings.ToValidUTF8(headers[i].Key, "\uFFFD")
+	}
+	appendHeaders(rest[3], headers)
 	rest[4].AppendInt64(now)
 	b.Rows++
 }
