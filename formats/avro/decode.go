@@ -158,7 +158,7 @@ func (d *decoder) decode(p *plan, b []byte, out *column.Batch) error {
 		p.row.bindFields(func(i int) *column.Vector { return out.Columns[i] })
 	}
 	var end int
-	if d.emptyItems = 0; p.envelope != nil {
+	if d.emptyItems, d.values = 0, 0; p.envelope != nil {
 		end = p.envelope.read(&d.input, &p.row, b, out)
 	} else {
 		end = d.row(&p.row, b, 0)

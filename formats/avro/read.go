@@ -10,6 +10,7 @@ import (
 
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/internal/coerce"
+	"github.com/weirstream/weir/internal/quota"
 	"github.com/weirstream/weir/internal/value"
 )
 
@@ -28,6 +29,7 @@ type input struct {
 	zone       *time.Location
 	err        error
 	emptyItems int64
+	values     quota.Values
 	text       []byte
 	keys       coerce.Keys
 }
@@ -219,6 +221,9 @@ func (in *input) block(s *schema, b []byte, i int) (count int64, next int) {
 func (in *input) collection(n *node, b []byte, i int) int {
 	count, i := in.block(n.schema, b, i)
 	for ; count > 0; count, i = in.block(n.schema, b, i) {
+		if !in.values.Add(quota.Values(count) * n.width) {
+			return in.fail(quota.Err)
+		}
 		for range count {
 			for p := range n.parts {
 				if i = in.value(&n.parts[p], b, i); i < 0 {

@@ -9,6 +9,7 @@ import (
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/formats/column"
 	"github.com/weirstream/weir/internal/coerce"
+	"github.com/weirstream/weir/internal/quota"
 	"github.com/weirstream/weir/internal/value"
 )
 
@@ -43,6 +44,7 @@ type node struct {
 	symbols []string
 	stage   *coerce.Stage
 	refusal error
+	width   quota.Values // of an array's item or a map's entry
 }
 
 // fill gives a column its default, or NULL.
@@ -125,12 +127,12 @@ func (r *resolver) value(writer, reader *schema, t column.Type, depth int) (node
 		return r.record(writer, reader, parts, nil, depth+1)
 	case writer.kind == arrayKind && t.Kind() == column.Array:
 		item, err := r.value(writer.items, items, parts[0].Type, depth+1)
-		n.op, n.parts = opArray, []node{item}
+		n.op, n.parts, n.width = opArray, []node{item}, quota.Width(t)
 		return n, err
 	case writer.kind == mapKind && t.Kind() == column.Map:
 		key, keyErr := r.leaf(&schema{kind: stringKind}, nil, parts[0].Type)
 		item, err := r.value(writer.items, items, parts[1].Type, depth+1)
-		n.op, n.parts = opMap, []node{key, item}
+		n.op, n.parts, n.width = opMap, []node{key, item}, quota.Width(t)
 		return n, errors.Join(keyErr, err)
 	}
 	return n, fmt.Errorf("an Avro %s cannot be read as %s", kindNames[writer.kind], t)

@@ -81,7 +81,7 @@ func (d *decoder) decodeBlock(records []formats.Record, out *column.Batch) int {
 		size++
 	}
 	t := terminate(b.text[:], size)
-	d.misfit = nil
+	d.misfit, d.values = nil, 0
 	found := d.row.locate(t, b.records[:count])
 	if !d.fillFields(d.row, t, found) {
 		out.Truncate(out.Rows)

@@ -7,12 +7,15 @@ import (
 	"strconv"
 
 	"github.com/weirstream/weir/formats/column"
+	"github.com/weirstream/weir/internal/quota"
 )
 
 func (d *decoder) array(n *node, t text, i int) int {
 	element, count := n.children[0], 0
 	i = t.elements(i, func(at int) int {
-		count++
+		if count++; !d.values.Add(n.width) {
+			return d.tooMany(at)
+		}
 		return d.value(element, t, at)
 	})
 	if i >= 0 {
@@ -23,11 +26,20 @@ func (d *decoder) array(n *node, t text, i int) int {
 	return i
 }
 
+// tooMany fails the scan at i, where the record has passed its quota.
+func (d *decoder) tooMany(i int) int {
+	d.misfit = &misfit{cause: quota.Err}
+	return ^i
+}
+
 // mapping reads the object at i as a MAP.
 func (d *decoder) mapping(n *node, t text, i int) int {
 	keys, values := n.children[0], n.children[1]
 	first := keys.vector.Len()
 	i = t.members(i, func(key, at int) int {
+		if !d.values.Add(n.width) {
+			return d.tooMany(key)
+		}
 		end := d.value(keys, t, key)
 		if end >= 0 {
 			end = d.value(values, t, at)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/formats/column"
+	"github.com/weirstream/weir/internal/quota"
 	"github.com/weirstream/weir/internal/value"
 )
 
@@ -22,7 +23,8 @@ type node struct {
 	index    int      // among its parent's fields
 	depth    int      // the arrays and objects around it
 	field    column.Field
-	names    names // of a struct
+	names    names        // of a struct
+	width    quota.Values // of an array's element or a map's entry
 	// cells has a block's values for each used field of a struct, by the field's slot, which counts from 1.
 	cells [][blockRows]cell
 	slot  int
@@ -30,7 +32,7 @@ type node struct {
 
 // compile returns the node for a field. used flags a struct's fields, and nil means all.
 func compile(field column.Field, used []bool, depth int, encoded *logical) (*node, error) {
-	n := &node{kind: field.Type.Kind(), field: field, depth: depth}
+	n := &node{kind: field.Type.Kind(), field: field, depth: depth, width: quota.Width(field.Type)}
 	parts := field.Type.Fields()
 	switch {
 	case n.kind == column.DayTime || n.kind == column.YearMonth:
@@ -84,6 +86,8 @@ type decoder struct {
 	envelope *envelope // nil for bare rows
 	// misfit is set when a scan fails on a value that is JSON but does not fit its column.
 	misfit *misfit
+	// values counts those of the record, or of the block, whose records are read singly if it has too many.
+	values quota.Values
 	// Scratch space: the padded record, an unescaped string, converted bytes, a map's keys.
 	padded, unescaped, converted []byte
 	hashes                       []uint64
@@ -158,7 +162,7 @@ func (d *decoder) decode(record []byte, out *column.Batch) error {
 			return d.explain(t, start, len(record))
 		}
 	}
-	d.misfit = nil
+	d.misfit, d.values = nil, 0
 	if d.envelope != nil {
 		return d.envelope.decode(d, t, start, len(record), out)
 	}

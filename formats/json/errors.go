@@ -15,12 +15,15 @@ import (
 // misfit is a valid JSON value that its column cannot hold.
 type misfit struct {
 	path  string
-	value string
+	value string // empty if no one value is to blame
 	typ   column.Type
 	cause error
 }
 
 func (m *misfit) Error() string {
+	if m.value == "" {
+		return fmt.Sprintf("field %s: %v", strings.TrimPrefix(m.path, "."), m.cause)
+	}
 	return fmt.Sprintf("field %s: cannot read %s as %s: %v", strings.TrimPrefix(m.path, "."), m.value, m.typ, m.cause)
 }
 

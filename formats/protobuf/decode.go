@@ -117,6 +117,7 @@ func (d *decoder) decode(p *plan, b []byte, out *column.Batch) error {
 		p.bound = d.calls
 		p.bind(func(i int) *column.Vector { return out.Columns[i] })
 	}
+	d.values = 0
 	err := d.scan(&p.message, b)
 	if err == nil {
 		err = d.finish(&p.message)

@@ -17,13 +17,15 @@ import (
 
 	"github.com/weirstream/weir/formats/column"
 	"github.com/weirstream/weir/internal/coerce"
+	"github.com/weirstream/weir/internal/quota"
 	"github.com/weirstream/weir/internal/value"
 )
 
 // reader runs nodes over bytes, and holds their scratch space.
 type reader struct {
-	text []byte
-	keys coerce.Keys
+	text   []byte
+	keys   coerce.Keys
+	values quota.Values
 }
 
 var errRequired = errors.New("it is required, and the message lacks it")

@@ -10,6 +10,7 @@ import (
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/formats/column"
 	"github.com/weirstream/weir/internal/coerce"
+	"github.com/weirstream/weir/internal/quota"
 )
 
 // A message is read in two steps. Scanning its bytes leaves the last value of each scalar in its
@@ -51,7 +52,8 @@ type node struct {
 	stage        *coerce.Stage
 	known        known
 	descriptor   protoreflect.MessageDescriptor
-	element      *node // of a list or map
+	element      *node        // of a list or map
+	width        quota.Values // of that element
 	message
 }
 
@@ -154,13 +156,13 @@ func (m *message) linkOneofs(writer protoreflect.MessageDescriptor) {
 func (p planner) field(f, wanted protoreflect.FieldDescriptor, t column.Type, depth int) (n *node, err error) {
 	switch {
 	case f.IsMap() && t.Kind() == column.Map:
-		n = &node{shape: listShape, wire: protowire.BytesType}
+		n = &node{shape: listShape, wire: protowire.BytesType, width: quota.Width(t)}
 		n.element, err = p.value(f, wanted, column.StructOf(t.Fields()...), depth)
 		for i := 0; err == nil && i < len(n.element.fields); i++ {
 			n.element.fields[i].nullable = false
 		}
 	case f.IsList() && t.Kind() == column.Array:
-		n = &node{shape: listShape, wire: wireType(f.Kind())}
+		n = &node{shape: listShape, wire: wireType(f.Kind()), width: quota.Width(t)}
 		n.element, err = p.value(f, wanted, t.Fields()[0].Type, depth+1)
 	case f.IsMap():
 		err = fmt.Errorf("a map cannot be read as %s", t)

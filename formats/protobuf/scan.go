@@ -10,6 +10,7 @@ import (
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/formats/column"
 	"github.com/weirstream/weir/internal/coerce"
+	"github.com/weirstream/weir/internal/quota"
 )
 
 var (
@@ -127,7 +128,7 @@ func (r *reader) scan(m *message, b []byte) (err error) {
 func (r *reader) take(n *node, f *field) error {
 	if f.wire != n.wire {
 		if n.shape == listShape && f.wire == protowire.BytesType && n.wire != protowire.StartGroupType {
-			return r.unpack(n.element, f.data)
+			return r.unpack(n, f.data)
 		}
 		return errWireType
 	}
@@ -144,7 +145,9 @@ func (r *reader) take(n *node, f *field) error {
 	case scalarShape:
 		n.bits, n.data = f.bits, f.data
 	case listShape:
-		if err := r.take(n.element, f); err != nil {
+		if !r.values.Add(n.width) {
+			return quota.Err
+		} else if err := r.take(n.element, f); err != nil {
 			return err
 		} else if n.vector.Type().Kind() == column.Map {
 			n.element.set = false
@@ -166,11 +169,14 @@ func (r *reader) take(n *node, f *field) error {
 	return nil
 }
 
-func (r *reader) unpack(element *node, b []byte) error {
+func (r *reader) unpack(list *node, b []byte) error {
+	element := list.element
 	f := field{wire: element.wire}
 	for i := 0; i < len(b); {
 		if i = f.readValue(b, i); i < 0 {
 			return errMalformed
+		} else if !r.values.Add(list.width) {
+			return quota.Err
 		}
 		element.bits, element.set = f.bits, true
 		if err := r.finishNode(element); err != nil {

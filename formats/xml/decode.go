@@ -12,6 +12,7 @@ import (
 	"github.com/weirstream/weir/internal/cell"
 	"github.com/weirstream/weir/internal/coerce"
 	"github.com/weirstream/weir/internal/lines"
+	"github.com/weirstream/weir/internal/quota"
 )
 
 // reader fills one column, or one part of a nested column, from the nodes of a tree.
@@ -26,15 +27,16 @@ type reader struct {
 	// byName remembers which child each name leads to: first for elements, then for attributes.
 	byName [2]map[string]*reader
 	// all is a struct's fields, the unused ones too.
-	all  column.Schema
-	keys coerce.Keys // of a map
+	all   column.Schema
+	keys  coerce.Keys  // of a map
+	width quota.Values // of an array's element or a map's entry
 }
 
 // spellings gives the survey of the values at a path, or nil.
 type spellings func(path []string) func() cell.Spelling
 
 func (f *format) compile(field column.Field, used []bool, path []string, survey spellings) (r *reader, err error) {
-	r = &reader{field: field, kind: field.Type.Kind(), all: field.Type.Fields(), byName: [2]map[string]*reader{{}, {}}}
+	r = &reader{field: field, kind: field.Type.Kind(), all: field.Type.Fields(), width: quota.Width(field.Type), byName: [2]map[string]*reader{{}, {}}}
 	if !r.kind.Nested() {
 		r.parser, err = cell.NewParser(field, f.style, survey(path))
 		return r, err
@@ -136,13 +138,17 @@ func (r *reader) repeated(t *tree, found []int32, v *column.Vector) error {
 		return r.value(t, found[0], v)
 	}
 	for _, at := range found {
-		if err := r.children[0].value(t, at, v.Child(0)); err != nil {
+		if !t.values.Add(r.width) {
+			return r.tooMany()
+		} else if err := r.children[0].value(t, at, v.Child(0)); err != nil {
 			return err
 		}
 	}
 	v.EndRow()
 	return nil
 }
+
+func (r *reader) tooMany() error { return fmt.Errorf("column %s: %w", r.field.Name, quota.Err) }
 
 // value reads one node.
 func (r *reader) value(t *tree, at int32, v *column.Vector) (err error) {
@@ -162,6 +168,8 @@ func (r *reader) value(t *tree, at int32, v *column.Vector) (err error) {
 	for i := at + 1; r.kind != column.Struct && i < t.nodes[at].end && err == nil; i = t.nodes[i].end {
 		switch n := &t.nodes[i]; {
 		case n.attribute:
+		case !t.values.Add(r.width):
+			err = r.tooMany()
 		case r.kind == column.Array:
 			err = r.children[0].value(t, i, v.Child(0))
 		default:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/internal/lines"
+	"github.com/weirstream/weir/internal/quota"
 )
 
 // maxNodes bounds the elements and attributes of a record.
@@ -152,13 +153,15 @@ type node struct {
 type tree struct {
 	nodes []node
 	arena []byte
+	// values counts those that have been read from the nodes.
+	values quota.Values
 	// pending has the text so far of each open element.
 	pending [formats.MaxDepth][]byte
 }
 
 // parse reads the element that data starts with, and returns its size.
 func (t *tree) parse(data []byte) (int, error) {
-	t.nodes, t.arena = t.nodes[:0], t.arena[:0]
+	t.nodes, t.arena, t.values = t.nodes[:0], t.arena[:0], 0
 	var open [formats.MaxDepth]int32
 	for at, depth := 0, 0; ; {
 		tok, err := scan(data[at:])

@@ -168,3 +168,20 @@ func BenchmarkEveryday(b *testing.B) {
 		})
 	}
 }
+
+func TestEmptyObjectsCannotMultiplyInFromJSON(t *testing.T) {
+	table := newTable(t, "UTC", functiontest.Column{Name: "n", Values: "array(70000, 2)"})
+	var fields []string
+	for i := range 127 {
+		fields = append(fields, fmt.Sprintf("f%d: BOOLEAN", i))
+	}
+	wide := "STRUCT<" + strings.Join(fields, ", ") + ">"
+	for _, expr := range []string{
+		`size(from_json('[' || repeat('{},', n) || '{}]', 'ARRAY<` + wide + `>'))`,
+		`size(from_json('{"m":{' || repeat('"k":{},', n) || '"k":{}}}', 'm MAP<STRING, ` + wide + `>').m)`,
+	} {
+		if rows := strings.Split(show(table, expr), "|"); len(rows) != 2 || !strings.Contains(rows[0], "would exceed") || rows[1] != "3" {
+			t.Errorf("%.40s gives %.200q", expr, rows)
+		}
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/weirstream/weir/formats/column"
+	"github.com/weirstream/weir/internal/quota"
 	"github.com/weirstream/weir/internal/value"
 	"github.com/weirstream/weir/stream/internal/sql"
 )
@@ -81,13 +82,13 @@ func (r *row) readJSON(out *column.Vector, text string) bool {
 	case k == column.Struct && text[0] == '{':
 		r.readJSONFields(out, &j)
 	case k == column.Array && text[0] == '[':
-		for i := 0; ok && j.more(i, ']'); i++ {
-			ok = r.readJSON(out.Child(0), j.skip())
+		for i, size := 0, elementSize(out.Type()); ok && j.more(i, ']'); i++ {
+			ok = r.reserve(false, size) && r.readJSON(out.Child(0), j.skip())
 		}
 	case k == column.Map && text[0] == '{':
-		for i := 0; ok && j.more(i, '}'); i++ {
+		for i, size := 0, elementSize(out.Type()); ok && j.more(i, '}'); i++ {
 			out.Child(0).AppendText(j.key())
-			ok = r.readJSON(out.Child(1), j.skip())
+			ok = r.reserve(false, size) && r.readJSON(out.Child(1), j.skip())
 		}
 	case k == column.String && !j.atString():
 		r.buf = j.copy(r.buf[:0])
@@ -102,6 +103,9 @@ func (r *row) readJSON(out *column.Vector, text string) bool {
 	out.EndRow()
 	return ok
 }
+
+// elementSize is about what an element of an ARRAY or MAP takes even if its text is `{}`.
+func elementSize(t column.Type) int64 { return 8 * int64(quota.Width(t)) }
 
 func (r *row) readJSONFields(out *column.Vector, j *jsonReader) {
 	fields, n := out.Type().Fields(), out.Len()
