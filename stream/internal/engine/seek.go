@@ -221,7 +221,9 @@ func (e *editor) moveTask(m *move) (backwards bool) {
 	restarts := m.recreated() || to < from
 	if restarts {
 		// Sinks that store a cursor would skip the records below it. Another incarnation voids it.
-		m.cp.Incarnation, m.cp.Early, m.cp.Ended = e.cfg.Runtime.NewID(), nil, false
+		m.cp.Incarnation, m.cp.Ended = e.cfg.Runtime.NewID(), false
+		// A sink that is behind still reads the records below the new position as it first did.
+		m.cp.Early = slices.DeleteFunc(slices.Clone(m.cp.Early), func(offset int64) bool { return offset >= to || m.recreated() })
 		if len(m.cp.Files) > 0 {
 			e.say("%s: %d files that were read and not yet finished stay where they are, and their hooks do not run", m.now, len(m.cp.Files))
 		}

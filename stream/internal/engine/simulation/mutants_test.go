@@ -56,7 +56,7 @@ var mutants = []mutant{
 	{name: "8 clean-up takes a file that a checkpoint names", file: inEngine + "staging.go", before: "named(s.view, k.Name, f)", after: "false"},
 	{name: "9 moved offsets go unnoticed", file: inEngine + "task.go", before: "h.foreign != nil &&", after: "false &&"},
 	{name: "9 a topic that was created again goes unnoticed", file: inEngine + "source.go", before: "return a.ID == b.ID ||", after: "return true ||"},
-	{name: "10 a cursor outlives a seek", file: inEngine + "seek.go", before: "m.cp.Incarnation, m.cp.Early, m.cp.Ended = e.cfg.Runtime.NewID(), nil, false", after: "m.cp.Early = nil"},
+	{name: "10 a cursor outlives a seek", file: inEngine + "seek.go", before: "m.cp.Incarnation, m.cp.Ended = e.cfg.Runtime.NewID(), false", after: "m.cp.Ended = false"},
 	{name: "10 a block outlives a reset", file: "internal/state/restore.go", before: "b.incarnation != at.Incarnation || ", after: ""},
 	{name: "10 a damaged copy is trusted", file: "internal/state/restore.go", before: "return errMismatch", after: "return nil"},
 	{name: "11 sources do not pause for a sink", file: inEngine + "sink.go", before: "return k.queued.Load() >= int64(s.cfg.Limits.QueueBytes)", after: "return false"},

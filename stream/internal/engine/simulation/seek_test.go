@@ -129,3 +129,21 @@ func TestRowsOfADroppedPartitionThatAreInTheShuffleJoinTheirWindows(t *testing.T
 		})
 	}
 }
+
+func TestASeekBackKeepsAnEarlyRecordBeforeItOutOfTheFiles(t *testing.T) {
+	tell(t, func(s *story) {
+		out := s.addTarget(partsQuery, filesSink)
+		s.send(s.in, 0)
+		early := &event{key: "k", divisor: 1, at: s.now.Add(24 * time.Hour).UnixMicro()}
+		early.Timestamp = early.at
+		s.produce(s.in, early)
+		s.send(s.in, 0)
+		s.start(s.a, engine.Until{})
+		s.await("the input", s.caughtUp)
+		s.killAll()
+		s.seek(fmt.Sprintf("0=%d", s.events[2].Offset))
+		s.once()
+		s.expect("rejects", s.reasons(), "[future]")
+		s.expect("rows", s.ids(out), "[1 1 3 3]")
+	})
+}
