@@ -5,8 +5,10 @@ import (
 	"crypto/aes"
 	"crypto/cipher"
 	cryptorand "crypto/rand"
+	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
+	"fmt"
 	"strings"
 )
 
@@ -21,6 +23,17 @@ func cipherFunctions() []function {
 		{"try_aes_decrypt(bytes BINARY, " + settings + ", aad BINARY = '') BINARY", "`aes_decrypt`, or NULL if that fails.",
 			"try_aes_decrypt('text', 'sixteen byte key') => NULL", caught(bindCipher(decrypt))},
 	}
+}
+
+// KeyArgument returns the position of a function's argument that is a secret key, which nothing may print.
+func KeyArgument(name string) (position int, ok bool) {
+	return 1, name == "aes_encrypt" || name == "aes_decrypt" || name == "try_aes_decrypt"
+}
+
+// keyDigest stands for a key's canonical text. It tells keys apart, so that state is not kept when one changes.
+func keyDigest(text string) string {
+	sum := sha256.Sum256([]byte("weir key " + text))
+	return fmt.Sprintf("#%x", sum[:16])
 }
 
 // These errors quote no argument, since one is a key.

@@ -76,7 +76,7 @@ func Lambda(parameters []Expr, body Expr) Expr {
 func (e *Node) Type() column.Type { return e.typ }
 
 // String returns the canonical text: columns by name, functions by their first name, and every
-// cast spelled out. It is a stored format.
+// cast spelled out, but a secret key by its digest. It is a stored format.
 func (e *Node) String() string {
 	switch e.kind {
 	case columnNode, parameterNode:
@@ -87,6 +87,9 @@ func (e *Node) String() string {
 	args := make([]string, len(e.args))
 	for i, a := range e.args {
 		args[i] = a.String()
+	}
+	if at, ok := KeyArgument(e.name); ok && at < len(args) {
+		args[at] = keyDigest(args[at])
 	}
 	last := len(args) - 1
 	switch {

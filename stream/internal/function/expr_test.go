@@ -47,6 +47,8 @@ func TestCanonicalText(t *testing.T) {
 		"TIMESTAMP '2026-01-01 00:00:00Z'":      b.must(Typed(Env{Location: time.FixedZone("", 3600)}, "timestamp", "2026-01-01 01:00:00")),
 		"X'0A'":                                 b.must(Typed(Env{}, "x", "a")),
 		"CAST(map('a', 1) AS MAP<STRING, INT>)": b.call("map", Text("a"), Int(1)),
+
+		"aes_decrypt(CAST(`my col` AS BINARY), #6bc990900ff0199482ff3ae85f861949, 'GCM', 'DEFAULT', X'')": b.call("aes_decrypt", s, Text("a")),
 	} {
 		if got := e.String(); got != want {
 			t.Errorf("got %s, want %s", got, want)

@@ -1,8 +1,10 @@
 package plan
 
 import (
+	"slices"
 	"strings"
 
+	"github.com/weirstream/weir/stream/internal/function"
 	"github.com/weirstream/weir/stream/internal/sql"
 )
 
@@ -180,7 +182,7 @@ func (p *printer) call(c *sql.Call) {
 		if c.Distinct {
 			p.WriteString("DISTINCT ")
 		}
-		p.list(c.Args)
+		p.list(withoutKey(c))
 		p.WriteString(")")
 	}
 	if c.Filter != nil {
@@ -189,6 +191,17 @@ func (p *printer) call(c *sql.Call) {
 	if c.Over != nil {
 		p.over(c)
 	}
+}
+
+// withoutKey returns a call's arguments with a stand-in for a secret key, unless that is only a column's name.
+func withoutKey(c *sql.Call) []sql.Expr {
+	args := slices.Clone(c.Args)
+	if at, ok := function.KeyArgument(c.Name); ok && at < len(args) {
+		if _, named := args[at].(*sql.Name); !named {
+			args[at] = &bound{name: "[redacted]"}
+		}
+	}
+	return args
 }
 
 func (p *printer) over(c *sql.Call) {
