@@ -154,6 +154,8 @@ func (e editor) Insert(batch *column.Batch) error {
 	switch err = e.tx.apply(t, rows); {
 	case err != nil && t.own != nil:
 		return fmt.Errorf("statements.insert: %w", err)
+	case t.numbered != "" && isMySQLSyntaxError(err):
+		return connectors.Permanent(fmt.Errorf("MySQL has no sequences; remove id.sequence, and make the column AUTO_INCREMENT: %w", err))
 	case err != nil && t.numbered != "" && e.misspelt != nil && e.misspelt(err):
 		return connectors.Permanent(fmt.Errorf("take an id from sequence %s, which must exist and be spelled exactly: %w", e.Sequence, err))
 	}

@@ -86,6 +86,7 @@ func connectMySQL(db *database) (driver.Connector, error) {
 	config.Timeout = cmp.Or(config.Timeout, connectTimeout)
 	config.ReadTimeout, config.WriteTimeout = db.timeout, db.timeout // a commit heeds no context
 	config.InterpolateParams, config.ClientFoundRows, config.MaxAllowedPacket = true, true, 0
+	config.ParseTime, config.Loc = false, time.UTC // the session is in UTC, whatever the URL says
 	config.Logger = &mysql.NopLogger{}
 	if config.Params == nil {
 		config.Params = map[string]string{}
@@ -107,6 +108,12 @@ func readPacketLimit(ctx context.Context, db *database, _ bool) error {
 	limit, err := strconv.Atoi(rows[0][0])
 	db.maxBytes = limit - min(limit/2, 128<<10) // room for the names
 	return err
+}
+
+// isMySQLSyntaxError tells MySQL from MariaDB where a statement has NEXT VALUE FOR, which only MariaDB can parse.
+func isMySQLSyntaxError(err error) bool {
+	e, ok := errors.AsType[*mysql.MySQLError](err)
+	return ok && e.Number == 1064
 }
 
 func mySQLRefuses(err error) bool {

@@ -170,7 +170,10 @@ func (s *source) prepare(ctx context.Context) (*pager, error) {
 		if err != nil {
 			return nil, connectors.Permanent(fmt.Errorf("%s: %w", []string{"cursor", "key"}[min(i, 1)], err))
 		}
-		p.order = append(p.order, orderColumn{s.rows.quote(c.Name()), baseType(c.DatabaseTypeName())})
+		p.order = append(p.order, orderColumn{quoted: s.rows.quote(c.Name()), typeName: baseType(c.DatabaseTypeName())})
+	}
+	if err := p.findCollations(ctx); err != nil {
+		return nil, err
 	}
 	return p, nil
 }

@@ -26,13 +26,18 @@ type pager struct {
 	order []orderColumn
 }
 
-type orderColumn struct{ quoted, typeName string }
+type orderColumn struct {
+	quoted, typeName string
+	// collation is set for SQL Server's CHAR and VARCHAR.
+	collation string
+}
 
 // point is a place in the order: a cursor's value, and perhaps those of the key. Each is a letter for its kind, and its text.
 type point []string
 
 // spell returns a driver's value as a point holds it. Bytes that are text are told by their column, when they are bound.
-func spell(v any) string {
+// Positions and ids are stored, so this must never change.
+func spell(v any, typeName string) string {
 	switch v := v.(type) {
 	case nil:
 		return "n"
@@ -45,9 +50,20 @@ func spell(v any) string {
 	case []byte:
 		return "b" + hex.EncodeToString(v)
 	case time.Time:
-		return "t" + v.Format(time.RFC3339Nano)
+		return "t" + inUTC(v, typeName).Format(time.RFC3339Nano)
 	}
 	return "s" + hex.EncodeToString(fmt.Append(nil, v))
+}
+
+// inUTC removes the zone that a driver chose, which may differ in the next process. Where the
+// column has no zone the clock's reading is kept, and otherwise the instant.
+func inUTC(t time.Time, typeName string) time.Time {
+	switch baseType(typeName) {
+	case "date", "time", "smalldatetime", "datetime", "datetime2", "timestamp", "timestampdty":
+		_, offset := t.Zone()
+		t = t.Add(time.Duration(offset) * time.Second)
+	}
+	return t.UTC()
 }
 
 // unspell is the reverse of spell.
@@ -85,6 +101,26 @@ type limit struct {
 	at point
 }
 
+func (p *pager) isSQLServer() bool { return p.placeholder(1) == "@p1" }
+
+// findCollations asks SQL Server for those of the order's CHAR and VARCHAR columns.
+func (p *pager) findCollations(ctx context.Context) error {
+	for i, c := range p.order {
+		if !p.isSQLServer() || c.typeName != "char" && c.typeName != "varchar" {
+			continue
+		}
+		rows, err := p.query(ctx, "SELECT collation_name FROM sys.dm_exec_describe_first_result_set(@p1, NULL, 0)", "SELECT "+c.quoted+" FROM "+p.from)
+		if err != nil {
+			return err
+		}
+		if len(rows) == 0 || rows[0][0] == "" {
+			return fmt.Errorf("SQL Server does not tell the collation of %s; read it by a query that casts it to NVARCHAR", c.quoted)
+		}
+		p.order[i].collation = rows[0][0]
+	}
+	return nil
+}
+
 // selecting is a statement's parameters so far.
 type selecting struct {
 	*pager
@@ -94,7 +130,7 @@ type selecting struct {
 // marker binds a value so that it compares as the column's own type.
 func (s *selecting) marker(c orderColumn, spelled string) string {
 	v, _ := unspell(spelled) // a token's were tried when it was read
-	marker, sqlServer := s.placeholder(len(s.args)+1), s.placeholder(1) == "@p1"
+	marker, sqlServer := s.placeholder(len(s.args)+1), s.isSQLServer()
 	switch x := v.(type) {
 	case []byte:
 		var id mssql.UniqueIdentifier
@@ -105,10 +141,19 @@ func (s *selecting) marker(c orderColumn, spelled string) string {
 		}
 	case time.Time:
 		if s.allText {
-			v = x.UTC().Format("2006-01-02 15:04:05.999999Z07:00")
+			v = x.Format("2006-01-02 15:04:05.999999Z07:00")
 		} else if sqlServer {
 			marker = "CAST(" + marker + " AS " + c.typeName + ")"
 		}
+	}
+	// A string is sent as NVARCHAR, which a SQL_ collation orders by other rules than the column and its index.
+	// COLLATE makes the conversion use the column's code page, and not the database's.
+	if text, ok := v.(string); ok && c.collation != "" {
+		length := "8000"
+		if len(text) > 8000 {
+			length = "MAX"
+		}
+		marker = fmt.Sprintf("CAST(%s COLLATE %s AS VARCHAR(%s))", marker, c.collation, length)
 	}
 	// Text would be compared with a number as a float.
 	if text, ok := v.(string); ok && familyOf(c.typeName) == numbers && (sqlServer || s.quotes[0] == "`") {
@@ -182,9 +227,9 @@ func (p *pager) one(ctx context.Context, statement string, args []any, skip int)
 	if p.placeholder(1) == "?" {
 		clause = " LIMIT 1 OFFSET %d"
 	}
-	err = p.scanRaw(ctx, statement+fmt.Sprintf(clause, skip), args, func(_ []*sql.ColumnType, row []any, _ func()) error {
-		for _, v := range row {
-			found = append(found, spell(v))
+	err = p.scanRaw(ctx, statement+fmt.Sprintf(clause, skip), args, func(types []*sql.ColumnType, row []any, _ func()) error {
+		for i, v := range row {
+			found = append(found, spell(v, types[i].DatabaseTypeName()))
 		}
 		return nil
 	})

@@ -232,7 +232,7 @@ func (p *poller) readPage(ctx context.Context, lower, upper limit, last bool) (e
 	defer p.out.wake()
 	statement, args := p.pager.statement(p.pager.selected, lower, upper, "", "")
 	err = p.pager.scanRaw(ctx, statement, args, func(types []*sql.ColumnType, row []any, alive func()) error {
-		id := p.identify(row)
+		id := p.identify(types, row)
 		alike[id]++
 		binary.BigEndian.PutUint64(id[8:], binary.BigEndian.Uint64(id[8:])+alike[id])
 		ids = append(ids, id)
@@ -294,13 +294,13 @@ func (p *poller) checkTies(ctx context.Context, lower, upper limit) error {
 }
 
 // identify hashes a row's cursor and key, or without a key all of it. Ids are stored, so this must never change.
-func (p *poller) identify(row []any) rowID {
+func (p *poller) identify(types []*sql.ColumnType, row []any) rowID {
 	if len(p.config.Key) > 0 {
 		row = row[:len(p.order)]
 	}
 	text := p.encoder.scratch[:0]
-	for _, v := range row {
-		text = append(append(text, spell(v)...), 0)
+	for i, v := range row {
+		text = append(append(text, spell(v, types[i].DatabaseTypeName())...), 0)
 	}
 	p.encoder.scratch = text
 	sum := sha256.Sum256(text)
