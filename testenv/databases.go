@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"syscall"
 )
@@ -86,14 +87,38 @@ func StartMariaDB(t T, flags ...string) *Database {
 	Run(t, program(t, "mariadb-install-db", "mariadb-server-core"), append(common, "--skip-test-db", "--skip-name-resolve", "--force")...)
 	grants := WriteFile(t, dir, "init.sql", "CREATE DATABASE IF NOT EXISTS weir;\n"+
 		"GRANT ALL ON *.* TO 'weir'@'127.0.0.1' IDENTIFIED BY '"+SecretKey+"' WITH GRANT OPTION;\n")
+	return serveMySQL(t, server, client, slices.Concat(common, []string{"--init-file=" + grants}, flags))
+}
 
+// StartMySQL is StartMariaDB for MySQL itself. It never looks on PATH, where mysqld and mysql may be MariaDB's.
+func StartMySQL(t T, flags ...string) *Database {
+	t.Helper()
+	const version = "8.4.2"
+	home := Install(t, "mysql", version, func(dir string) {
+		Check(t, os.RemoveAll(dir))
+		Run(t, "micromamba", "create", "-q", "-y", "-p", dir, "--override-channels", "-c", "conda-forge", "mysql-server="+version, "mysql-client="+version)
+	})
+	server, dir := filepath.Join(home, "bin", "mysqld"), t.TempDir()
+	common := []string{"--no-defaults", "--datadir=" + filepath.Join(dir, "data"), "--tmpdir=" + dir, "--innodb-redo-log-capacity=16M",
+		"--skip-log-bin", "--performance-schema=OFF"}
+	if os.Geteuid() == 0 {
+		common = append(common, "--user=root")
+	}
+	grants := WriteFile(t, dir, "init.sql", "CREATE DATABASE weir;\n"+
+		"CREATE USER 'weir'@'127.0.0.1' IDENTIFIED BY '"+SecretKey+"';\nGRANT ALL ON *.* TO 'weir'@'127.0.0.1' WITH GRANT OPTION;\n")
+	Run(t, server, append(common, "--initialize-insecure", "--init-file="+grants)...)
+	return serveMySQL(t, server, filepath.Join(home, "bin", "mysql"), slices.Concat(common, []string{"--mysqlx=OFF"}, flags))
+}
+
+// serveMySQL starts MySQL or MariaDB on a data directory that is ready.
+func serveMySQL(t T, server, client string, args []string) *Database {
+	t.Helper()
 	d := &Database{Address: FreeAddress(t), crash: syscall.SIGKILL}
 	d.URL = "mysql://weir:" + SecretKey + "@" + d.Address + "/weir"
 	host, port, _ := net.SplitHostPort(d.Address)
 	// The socket's path is relative to the data directory, whose own path may be too long for a socket.
-	args := append(common, "--bind-address="+host, "--port="+port, "--socket=mariadb.sock", "--skip-name-resolve",
-		"--character-set-server=utf8mb4", "--init-file="+grants)
-	d.server = func() *exec.Cmd { return Command(server, append(args, flags...)...) }
+	args = append(args, "--bind-address="+host, "--port="+port, "--socket=server.sock", "--skip-name-resolve", "--character-set-server=utf8mb4")
+	d.server = func() *exec.Cmd { return Command(server, args...) }
 	d.client = func(sql string) *exec.Cmd {
 		return Command(client, "--no-defaults", "--default-character-set=utf8mb4", "-BN", "-h", host, "-P", port,
 			"-uweir", "-p"+SecretKey, "-e", sql, "weir")

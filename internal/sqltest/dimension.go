@@ -202,9 +202,11 @@ func refusedMembers(f *feed) {
 func sequences(f *feed) {
 	f.keys += ", id: {column: id, sequence: $T_ids}"
 	_, _, err := f.try("a,Oslo,1")
-	if f.Says(err, "sequence"); f.Kind == "sqlite" {
+	if f.Kind == "sqlite" || f.isMySQL() {
+		f.Says(err, "has no sequences; remove id.sequence")
 		return
 	}
+	f.Says(err, "which must exist")
 	f.Exec("CREATE SEQUENCE $T_ids START WITH 100 INCREMENT BY 10")
 	f.gives("100 Oslo;110 Rome;100 Oslo", "a,Oslo,1", "b,Rome,1", "a,Oslo,1")
 }

@@ -34,6 +34,11 @@ func NewCase(t *testing.T, db Database) *Case {
 	return &Case{Database: db, T: t, Table: strings.ToLower(name)}
 }
 
+// isMySQL tells MySQL itself from MariaDB, which is of the same Kind.
+func (c *Case) isMySQL() bool {
+	return c.Kind == "mysql" && !strings.Contains(c.Exec("SELECT version()"), "MariaDB")
+}
+
 // Exec runs SQL in which $T stands for the table, and returns rows as "a,b;c,d".
 func (c *Case) Exec(sql string) string {
 	c.T.Helper()

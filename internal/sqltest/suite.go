@@ -43,6 +43,9 @@ func types(c *Case) {
 		"mysql":    "1,-128,-9223372036854775808,1.5,0.1,%X,00FF,2026-01-01,2026-01-01 00:00:00.000001,[1,2];0,",
 		"sqlite":   "1,-128,-9223372036854775808,1.5,0.1,%X,00FF,2026-01-01,2026-01-01T00:00:00.000001Z,[1,2];0,",
 	}[c.Kind] + "NULL,NULL,NULL,NULL,,,NULL,NULL,NULL"
+	if c.isMySQL() { // it parses JSON, where MariaDB keeps the text
+		want = strings.Replace(want, "[1,2]", "[1, 2]", 1)
+	}
 	// On PostgreSQL these are the three ways in: binary COPY without and with a decimal, and a statement.
 	for i, way := range []struct {
 		columns int

@@ -1,6 +1,6 @@
 //go:build integration
 
-// Package databases tests the SQL sink on real servers.
+// Package databases tests the SQL connectors on real servers.
 package databases
 
 import (
@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/weirstream/weir/connectors"
+	"github.com/weirstream/weir/connectors/sqldb"
+	"github.com/weirstream/weir/internal/polltest"
 	"github.com/weirstream/weir/internal/sqltest"
 	"github.com/weirstream/weir/testenv"
 )
@@ -31,13 +33,26 @@ func run(t *testing.T, kind string, server *testenv.Database, own scenarios) {
 
 func TestPostgres(t *testing.T) {
 	t.Parallel()
-	run(t, "postgres", testenv.StartPostgres(t), scenarios{"own_types": ownTypes, "deferred": deferred, "denied": denied})
+	run(t, "postgres", testenv.StartPostgres(t), scenarios{"own_types": ownTypes, "deferred": deferred, "denied": denied, "zones": zonesOnPostgres})
 }
 
 // The server is lax, as old ones are by default, and weir must not be.
 func TestMariaDB(t *testing.T) {
 	t.Parallel()
 	run(t, "mysql", testenv.StartMariaDB(t, "--sql-mode=", "--max-allowed-packet=1M"), scenarios{"packet": packet, "engines": engines})
+}
+
+func TestMySQL(t *testing.T) {
+	t.Parallel()
+	server := testenv.StartMySQL(t, "--sql-mode=", "--max-allowed-packet=1M")
+	t.Run("source", func(t *testing.T) {
+		polltest.Run(t, polltest.Target{
+			Type: sqldb.SourceType(), URL: server.URL, Address: server.Address, Timestamp: "DATETIME(6)",
+			Exec: func(t *testing.T, statement string) { server.Query(t, statement) },
+		})
+	})
+	t.Run("look_ups", func(t *testing.T) { looksUp(t, server) })
+	run(t, "mysql", server, scenarios{"packet": packet, "engines": engines, "zones": zonesOnMySQL})
 }
 
 // outage offers rows that must fail with nothing refused.

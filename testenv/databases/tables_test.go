@@ -36,12 +36,17 @@ sinks:
 
 func TestLookUps(t *testing.T) {
 	t.Parallel()
+	looksUp(t, testenv.StartMariaDB(t))
+}
+
+// looksUp joins tables of PostgreSQL, Kafka, and MySQL or MariaDB.
+func looksUp(t *testing.T, mysql *testenv.Database) {
 	const card = "0b0e6b1c-6f0c-4c53-9a57-0d3f1f6f0a11"
-	postgres, maria, kafka, name := testenv.StartPostgres(t), testenv.StartMariaDB(t), testenv.SharedKafka(), testenv.Name("tables")
+	postgres, kafka, name := testenv.StartPostgres(t), testenv.SharedKafka(), testenv.Name("tables")
 	postgres.Query(t, `CREATE TABLE shops (id integer, name varchar(20), fee numeric(5, 2), opened timestamptz, open boolean);
 		INSERT INTO shops VALUES (1, 'corner', 1.5, '2026-01-02 04:04:05.25+01', true);
 		CREATE TABLE cards (id uuid PRIMARY KEY, holder text); INSERT INTO cards VALUES ('`+card+`', 'holder')`)
-	maria.Query(t, `CREATE TABLE items (code VARCHAR(9) CHARACTER SET latin1 PRIMARY KEY, price DECIMAL(7, 3), added DATETIME(6));
+	mysql.Query(t, `CREATE TABLE items (code VARCHAR(9) CHARACTER SET latin1 PRIMARY KEY, price DECIMAL(7, 3), added DATETIME(6));
 		INSERT INTO items VALUES ('tea', 2.125, '2026-03-04 05:06:07')`)
 	for _, topic := range []string{"-orders", "-tiers", "-out"} {
 		kafka.CreateTopic(t, name+topic, 2)
@@ -86,7 +91,7 @@ func TestLookUps(t *testing.T) {
 		})
 	}
 	weir := testenv.Weir{Dir: t.TempDir()}
-	testenv.WriteFile(t, weir.Dir, "p.yaml", fmt.Sprintf(lookUps, name, kafka.Bootstrap(), postgres.URL, maria.URL))
+	testenv.WriteFile(t, weir.Dir, "p.yaml", fmt.Sprintf(lookUps, name, kafka.Bootstrap(), postgres.URL, mysql.URL))
 	described := weir.Run(t, "check", "p.yaml", "--connect")
 	for _, want := range []string{"id INT, name STRING, fee DECIMAL(5,2), opened TIMESTAMP, open BOOLEAN", "code STRING, price DECIMAL(7,3), added TIMESTAMP"} {
 		if !strings.Contains(described, want) {
@@ -108,7 +113,7 @@ func TestLookUps(t *testing.T) {
 	shows(true, `"shop": 1, "card": "`+card+`", "item": "tea", "tier": "gold"`, "|corner"+shop+"|holder|2.125|2026-03-04 05:06:07|lounge")
 	// Neither database can even compare these keys with its column.
 	shows(true, `"shop": 9000000000, "card": "no uuid'; --\u0000", "item": "🍵", "tier": "tin"`, "")
-	maria.Query(t, "INSERT INTO items VALUES ('new', 1, NULL)")
+	mysql.Query(t, "INSERT INTO items VALUES ('new', 1, NULL)")
 	shows(true, `"item": "TEA"`, "")
 	shows(true, `"item": "new"`, "|1.000")
 	postgres.Query(t, "UPDATE shops SET name = 'market'")
