@@ -93,7 +93,7 @@ func StartMariaDB(t T, flags ...string) *Database {
 // StartMySQL is StartMariaDB for MySQL itself. It never looks on PATH, where mysqld and mysql may be MariaDB's.
 func StartMySQL(t T, flags ...string) *Database {
 	t.Helper()
-	const version = "8.4.2"
+	const version = "9.6.0"
 	home := Install(t, "mysql", version, func(dir string) {
 		Check(t, os.RemoveAll(dir))
 		Run(t, "micromamba", "create", "-q", "-y", "-p", dir, "--override-channels", "-c", "conda-forge", "mysql-server="+version, "mysql-client="+version)

@@ -127,7 +127,7 @@ func (f *fetching) blame(ctx context.Context, statement string, args []any, err 
 // mixesCollations is MySQL's answer to text that a column's character set cannot hold.
 func mixesCollations(err error) bool {
 	e, ok := errors.AsType[*mysql.MySQLError](err)
-	return ok && slices.Contains([]uint16{1267, 1270, 1271, 3988}, e.Number)
+	return ok && slices.Contains([]uint16{1267, 1270, 1271, 3854, 3988}, e.Number)
 }
 
 // asked is the keys of one statement, as text.

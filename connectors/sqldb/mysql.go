@@ -125,6 +125,10 @@ func mySQLRefuses(err error) bool {
 	case "22", "23", "45": // bad data, a constraint, a trigger's SIGNAL
 		return true
 	}
+	// A key that its column cannot hold. Where two columns or variables clash, both are IMPLICIT, and no row is at fault.
+	if mixesCollations(err) {
+		return strings.Count(e.Message, ",IMPLICIT)") < 2
+	}
 	// Truncation, bad text, a bad value, a view's check, no such partition or the wrong one, a CHECK.
 	return slices.Contains([]uint16{1265, 1300, 1366, 1369, 1526, 1735, 1748, 3819}, e.Number)
 }

@@ -39,7 +39,7 @@ func TestPostgres(t *testing.T) {
 // The server is lax, as old ones are by default, and weir must not be.
 func TestMariaDB(t *testing.T) {
 	t.Parallel()
-	run(t, "mysql", testenv.StartMariaDB(t, "--sql-mode=", "--max-allowed-packet=1M"), scenarios{"packet": packet, "engines": engines})
+	run(t, "mysql", testenv.StartMariaDB(t, "--sql-mode=", "--max-allowed-packet=1M"), scenarios{"packet": packet, "engines": engines, "narrow_key": narrowKey})
 }
 
 func TestMySQL(t *testing.T) {
@@ -52,7 +52,7 @@ func TestMySQL(t *testing.T) {
 		})
 	})
 	t.Run("look_ups", func(t *testing.T) { looksUp(t, server) })
-	run(t, "mysql", server, scenarios{"packet": packet, "engines": engines, "zones": zonesOnMySQL})
+	run(t, "mysql", server, scenarios{"packet": packet, "engines": engines, "narrow_key": narrowKey, "zones": zonesOnMySQL})
 }
 
 // outage offers rows that must fail with nothing refused.
@@ -180,4 +180,18 @@ func engines(c *sqltest.Case, _ *testenv.Database) {
 	c.Expect("SELECT id, v FROM $T", "1,b")
 
 	c.Says(c.Open(sqltest.Pair, "password: wrong").Check(c.T.Context()), "Access denied")
+}
+
+// narrowKey deletes by a key that its column's character set cannot hold, which the server will not even compare.
+func narrowKey(c *sqltest.Case, _ *testenv.Database) {
+	c.Exec("CREATE TABLE $T (k VARCHAR(8) CHARACTER SET latin1 PRIMARY KEY); INSERT INTO $T VALUES ('a'), ('b'), ('?')")
+	schema := sqltest.Schema("k:text", "_op:text")
+	c.Same("refused", c.Own(schema, "key: k").Land(sqltest.Rows(schema, "a", "delete", "😀", "delete")), "[1]")
+	c.Expect("SELECT k FROM $T ORDER BY k", "?;b")
+
+	c.Exec("CREATE TABLE $T_clash (a TEXT COLLATE utf8mb4_general_ci, b TEXT COLLATE utf8mb4_unicode_ci)")
+	o := c.OpenWith(schema[:1], "statement: DELETE FROM $T_clash WHERE a = b AND a = :k")
+	c.Must(o.Reclaim())
+	_, err := o.Offer(sqltest.Rows(schema[:1], "a"))
+	c.Says(err, "Illegal mix of collations")
 }
