@@ -73,7 +73,7 @@ func (f *fixture) listen(serve func(net.Conn)) string {
 			if err != nil {
 				return
 			}
-			defer conn.Close()
+			defer conn.Close() // with the listener, if the client has not hung up by then
 			running.Go(func() {
 				defer conn.Close()
 				serve(conn)
