@@ -97,7 +97,7 @@ hooks:
     url: "${DB:-sqlite://mart.db}"
     sql:
       postgres: "${file:sql/postgres.sql}"
-      mysql: "${file:sql/mariadb.sql}"
+      mysql: "${file:sql/mysql.sql}"
       sqlite: SELECT 1      # it has no stored procedures
   # A hook can run twice after a crash, so a file's second entry replaces its first.
   - when: file_finished

@@ -28,6 +28,7 @@ func eachDatabase(t *testing.T, test func(*sqltest.Case)) {
 	for kind, start := range map[string]func(*testing.T) sqltest.Database{
 		"sqlite":   func(t *testing.T) sqltest.Database { return sqltest.SQLite(t, filepath.Join(t.TempDir(), "mart.db")) },
 		"postgres": func(t *testing.T) sqltest.Database { return server(t, "postgres", testenv.StartPostgres(t)) },
+		"mysql":    func(t *testing.T) sqltest.Database { return server(t, "mysql", testenv.StartMySQL(t)) },
 		"mariadb":  func(t *testing.T) sqltest.Database { return server(t, "mysql", testenv.StartMariaDB(t)) },
 	} {
 		t.Run(kind, func(t *testing.T) {
