@@ -229,6 +229,9 @@ func (p *pager) one(ctx context.Context, statement string, args []any, skip int)
 	}
 	err = p.scanRaw(ctx, statement+fmt.Sprintf(clause, skip), args, func(types []*sql.ColumnType, row []any, _ func()) error {
 		for i, v := range row {
+			if t, ok := v.(time.Time); ok && (t.UTC().Year() < 0 || t.UTC().Year() > 9999) { // unspell could not read it back
+				return fmt.Errorf("a row has the time %s in its cursor or key, outside the years 0 to 9999; mend it, or leave it out with a query", t.UTC())
+			}
 			found = append(found, spell(v, types[i].DatabaseTypeName()))
 		}
 		return nil

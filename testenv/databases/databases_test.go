@@ -33,7 +33,9 @@ func run(t *testing.T, kind string, server *testenv.Database, own scenarios) {
 
 func TestPostgres(t *testing.T) {
 	t.Parallel()
-	run(t, "postgres", testenv.StartPostgres(t), scenarios{"own_types": ownTypes, "deferred": deferred, "denied": denied, "zones": zonesOnPostgres})
+	run(t, "postgres", testenv.StartPostgres(t), scenarios{
+		"own_types": ownTypes, "deferred": deferred, "denied": denied, "zones": zonesOnPostgres, "distant_cursor": distantCursor,
+	})
 }
 
 // The server is lax, as old ones are by default, and weir must not be.

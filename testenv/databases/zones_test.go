@@ -3,7 +3,9 @@
 package databases
 
 import (
+	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/weirstream/weir/internal/sqltest"
 	"github.com/weirstream/weir/testenv"
@@ -35,4 +37,26 @@ sinks:
 	for _, table := range []string{"$T_by_time", "$T_by_id"} {
 		c.Expect("SELECT * FROM "+table+" ORDER BY id", c.Exec("SELECT * FROM $T ORDER BY id"))
 	}
+}
+
+// distantCursor has a year of five digits, which a position cannot hold.
+func distantCursor(c *sqltest.Case, _ *testenv.Database) {
+	c.Exec("CREATE TABLE $T (id BIGINT, at timestamptz); INSERT INTO $T VALUES (1, '2026-01-01'), (2, '20260-01-01')")
+	weir := testenv.Weir{Dir: c.T.TempDir()}
+	testenv.WriteFile(c.T, weir.Dir, "p.yaml", fmt.Sprintf(`name: distant
+state: {checkpoints: commits}
+sources: {rows: {type: sql, url: %[1]q, table: %[2]s, cursor: at, late: 0s, every: 100ms}}
+sinks: {copy: {from: rows, type: sql, url: %[1]q, table: %[2]s_copy}}
+`, c.URL, c.Table))
+	p := weir.Start(c.T, "run", "p.yaml", "--listen", "off")
+	p.Await(c.T, "the error", func() error {
+		if !strings.Contains(p.Log(), "outside the years 0 to 9999") {
+			return errors.New("not in the log")
+		}
+		return nil
+	})
+	c.Exec("UPDATE $T SET at = '2026-01-02' WHERE id = 2")
+	p.Stop(c.T)
+	weir.Run(c.T, "run", "p.yaml", "--once", "--listen", "off")
+	c.Expect("SELECT id FROM $T_copy ORDER BY id", "1;2")
 }
