@@ -163,7 +163,7 @@ func (s *source) compilePattern() (err error) {
 			c.Glob = "*"
 		}
 	}
-	if s.glob = strings.Split(c.Glob, "/"); c.Pattern == "" {
+	if s.setGlob(c.Glob, s.logger.With("source", s.name)); c.Pattern == "" {
 		return nil
 	}
 	if _, err = regexp.Compile(c.Pattern); err == nil {

@@ -3,6 +3,8 @@ package files
 import (
 	"context"
 	"fmt"
+	"log/slog"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,26 +18,31 @@ import (
 
 // selection says which names a source takes.
 type selection struct {
-	glob []string
+	search blob.Search
 	// pattern is nil, or must match the whole name too.
 	pattern *regexp.Regexp
 	// except has the directories below the source's that it moves files to, each with a slash.
 	except []string
 }
 
-func (s *selection) deep() bool { return len(s.glob) > 1 || s.glob[0] == "**" }
+// setGlob makes the selection ready. The logger may be nil.
+func (s *selection) setGlob(glob string, logger *slog.Logger) {
+	s.search = blob.Search{Glob: strings.Split(glob, "/"), Takes: s.takes, Shuns: s.shuns, Logger: logger}
+}
+
+func (s *selection) shuns(dir string) bool { return feed.Hidden(path.Base(dir)) || s.excepts(dir+"/") }
 
 func (s *selection) excepts(name string) bool {
 	return slices.ContainsFunc(s.except, func(dir string) bool { return strings.HasPrefix(name, dir) })
 }
 
 func (s *selection) takes(name string) bool {
-	return feed.Takes(s.glob, name) && !s.excepts(name) && (s.pattern == nil || s.pattern.MatchString(name))
+	return feed.Takes(s.search.Glob, name) && !s.excepts(name) && (s.pattern == nil || s.pattern.MatchString(name))
 }
 
 // keep returns the files that are taken, oldest first.
 func (s *selection) keep(listed []blob.Object) []blob.Object {
-	listed = slices.DeleteFunc(listed, func(o blob.Object) bool { return o.Dir || o.Modified.IsZero() || !s.takes(o.Name) })
+	listed = s.search.Inputs(listed)
 	slices.SortFunc(listed, byAge)
 	return listed
 }
@@ -74,17 +81,8 @@ func (s *source) captures(name string, schema column.Schema) (*feed.Constants, e
 	return c, nil
 }
 
-// listAll returns all that is in the directory.
-func (s *source) listAll(ctx context.Context) ([]blob.Object, error) {
-	listed, err := s.store.List(ctx, "", s.deep())
-	if err == nil && len(listed) == 0 {
-		err = s.store.Check(ctx, false) // a directory that is missing must not pass for an empty one
-	}
-	return listed, err
-}
-
 // list returns the files that the source takes, oldest first.
 func (s *source) list(ctx context.Context) ([]blob.Object, error) {
-	listed, err := s.listAll(ctx)
+	listed, err := s.search.List(ctx, s.store)
 	return s.keep(listed), err
 }

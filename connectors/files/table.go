@@ -56,7 +56,7 @@ func newTable(spec connectors.TableSpec) (connectors.Table, error) {
 	if err := t.config.check(spec.Options); err != nil {
 		return nil, err
 	}
-	t.glob = strings.Split(t.config.Glob, "/")
+	t.setGlob(t.config.Glob, nil)
 	var ok bool
 	if t.format, ok = spec.Format.(formats.FileReader); !ok {
 		return nil, spec.Options.Errorf("format", "%s cannot be read from files", spec.Format.Name())
@@ -84,15 +84,25 @@ func (t *table) files(ctx context.Context) ([]blob.Object, error) {
 		o, err := t.store.Stat(ctx, t.only)
 		if errors.Is(err, fs.ErrNotExist) {
 			err = fmt.Errorf("%s has no file %s; if that is a directory, end the url with /", t.store, t.only)
+		} else if o.Special {
+			err = t.refuse(o)
 		}
 		return []blob.Object{o}, err
 	}
-	listed, err := t.list(ctx)
-	if err == nil && len(listed) == 0 {
+	listed, err := t.search.List(ctx, t.store)
+	if i := slices.IndexFunc(listed, func(o blob.Object) bool { return o.Special && t.takes(o.Name) }); i >= 0 {
+		return nil, t.refuse(listed[i])
+	}
+	if listed = t.search.Inputs(listed); err == nil && len(listed) == 0 {
 		err = fmt.Errorf("%s has no file that matches %q", t.store, t.config.Glob)
 	}
 	slices.SortFunc(listed, func(a, b blob.Object) int { return strings.Compare(a.Name, b.Name) })
 	return listed, err
+}
+
+// refuse is the error for a special file. It has no size, so the table would lack its rows without a word.
+func (t *table) refuse(o blob.Object) error {
+	return fmt.Errorf("%s in %s: %w; put its rows in a file, or set a url or glob that leaves it out", o.Name, t.store, blob.ErrSpecial)
 }
 
 func (t *table) Check(ctx context.Context) error {

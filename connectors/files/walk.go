@@ -174,7 +174,7 @@ func (w *walk) look() ([]blob.Object, error) {
 		}
 		return found, err
 	}
-	listed, err := w.listAll(w.ctx)
+	listed, err := w.search.List(w.ctx, w.store)
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/weirstream/weir/internal/blob"
-	"github.com/weirstream/weir/internal/feed"
 )
 
 const (
@@ -92,7 +91,7 @@ func (g *glance) read(dir string) (*glanced, error) {
 	}
 	for _, e := range entries {
 		switch name := path.Join(dir, e.Name()); {
-		case e.IsDir() && g.deep() && !feed.Hidden(e.Name()) && !g.excepts(name+"/"):
+		case e.IsDir() && g.search.Enters(name):
 			d.subdirs = append(d.subdirs, name)
 		case !g.known[name] && g.takes(name):
 			d.files = append(d.files, name)

@@ -65,6 +65,8 @@ type Object struct {
 	Size     int64
 	Modified time.Time
 	Dir      bool
+	// Special marks a pipe, socket or device, which Read refuses.
+	Special bool
 }
 
 // above keeps the objects whose names sort above after.
@@ -118,6 +120,8 @@ type Upload interface {
 const MaxUpload = 64 << 30
 
 var (
+	// ErrSpecial is the error for reading an object that is Special.
+	ErrSpecial = errors.New("it is a pipe, socket or device, and only regular files are read")
 	// ErrLost means that staged content is damaged or was removed.
 	ErrLost = errors.New("the staged content is lost")
 	// ErrGone means that neither the draft nor the file exists: it was published, and then taken.

@@ -110,11 +110,32 @@ func (l *local) Stat(_ context.Context, name string) (Object, error) {
 	if err != nil {
 		return Object{}, err
 	}
-	return Object{Name: name, Size: info.Size(), Modified: info.ModTime(), Dir: info.IsDir()}, nil
+	return Object{Name: name, Size: info.Size(), Modified: info.ModTime(), Dir: info.IsDir(), Special: isSpecial(info)}, nil
+}
+
+func isSpecial(info fs.FileInfo) bool {
+	return info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket|fs.ModeDevice) != 0
+}
+
+// OpenRegular is os.Open that refuses a special file. It does not wait for a pipe's writer, should one have taken a listed file's name.
+func OpenRegular(name string) (*os.File, error) {
+	file, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	if err == nil && isSpecial(info) {
+		err = &fs.PathError{Op: "open", Path: name, Err: ErrSpecial}
+	}
+	if err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	return file, nil
 }
 
 func (l *local) Read(_ context.Context, name string, offset, length int64) (io.ReadCloser, error) {
-	file, err := os.Open(l.path(name))
+	file, err := OpenRegular(l.path(name))
 	if err != nil {
 		return nil, err
 	}
