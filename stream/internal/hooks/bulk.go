@@ -23,6 +23,7 @@ type bulk struct {
 	Settle *time.Duration `yaml:"settle"`
 
 	loader *loader
+	search blob.Search
 	// turn is held by the one watcher that may load. Another may still be finishing its files.
 	turn sync.Mutex
 }
@@ -61,8 +62,14 @@ func (s *Set) newBulk(spec connectors.SourceSpec) (connectors.Source, error) {
 	if b.loader, err = newLoader(o, b.place, spec.Options); err != nil {
 		return nil, err
 	}
+	glob := strings.Split(b.Glob, "/")
+	b.search = blob.Search{
+		Glob: glob, Logger: s.options.Logger.With("source", spec.Name),
+		Takes: func(name string) bool { return feed.Takes(glob, name) },
+		Shuns: func(dir string) bool { return feed.Hidden(path.Base(dir)) },
+	}
 	if b.Settle == nil {
-		if b.Settle = new(time.Second); strings.HasPrefix(b.loader.store.String(), "s3") { // an object appears whole
+		if b.Settle = new(time.Second); blob.AppearsWhole(b.loader.store) {
 			*b.Settle = 0
 		}
 	}
@@ -110,12 +117,8 @@ func (*bulk) Extents(_ context.Context, partitions []connectors.Partition) ([]co
 
 // list returns the files that wait, oldest first.
 func (b *bulk) list(ctx context.Context) ([]blob.Object, error) {
-	store, glob := b.loader.store, strings.Split(b.Glob, "/")
-	listed, err := store.List(ctx, "", len(glob) > 1 || glob[0] == "**")
-	if err == nil && len(listed) == 0 {
-		err = store.Check(ctx, false) // a directory that is missing must not pass for an empty one
-	}
-	listed = slices.DeleteFunc(listed, func(o blob.Object) bool { return o.Dir || o.Modified.IsZero() || !feed.Takes(glob, o.Name) })
+	listed, err := b.search.List(ctx, b.loader.store)
+	listed = b.search.Inputs(listed)
 	slices.SortStableFunc(listed, func(a, b blob.Object) int { return a.Modified.Compare(b.Modified) })
 	return listed, err
 }

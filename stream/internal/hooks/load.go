@@ -109,14 +109,40 @@ func (l *loader) loadUntil(ctx, work context.Context, name string, rows int64) e
 	}
 	e.Finished = time.Now()
 	if err := l.fire(ctx, e, loadSucceeded, loadFinished); err != nil {
+		if _, gone := l.store.Stat(work, name); errors.Is(gone, fs.ErrNotExist) { // a hook has taken it, so no retry comes to the mark
+			return errors.Join(err, l.store.Delete(work, mark))
+		}
 		return err
 	}
 	l.set.options.Logger.Info("loaded", l.kind, l.name, "file", name, "took", e.Finished.Sub(e.Started).Round(time.Millisecond))
-	if err := l.remove(work, file); err != nil {
+	if err := l.clear(work, file, mark); err != nil {
 		return err
 	}
 	l.loaded.Add(1)
-	return l.store.Delete(work, mark)
+	return nil
+}
+
+// clear removes a loaded file and its mark. A sink never uses a name again, so its mark goes last and no crash here repeats the load.
+// A source's goes first: left behind, it would have the next file of that name, size and time deleted unloaded.
+func (l *loader) clear(ctx context.Context, file blob.Object, mark string) error {
+	if l.kind == "sink" {
+		if err := l.remove(ctx, file); err != nil {
+			return err
+		}
+		return l.store.Delete(ctx, mark)
+	}
+	if err := l.store.Delete(ctx, mark); err != nil {
+		return err
+	}
+	err := l.remove(ctx, file)
+	if err == nil {
+		return nil
+	}
+	// A file that stays must not be loaded again at each retry.
+	if _, gone := l.store.Stat(ctx, file.Name); !errors.Is(gone, fs.ErrNotExist) {
+		err = errors.Join(err, l.store.Put(ctx, mark, nil))
+	}
+	return err
 }
 
 func (l *loader) fire(ctx context.Context, e *event, moments ...connectors.Moment) error {
@@ -206,7 +232,7 @@ func (l *loader) path(name string) string {
 // open returns a file and never a pipe, whose early end a command could not tell from the file's own.
 func (l *loader) open(ctx context.Context, name string) (*os.File, error) {
 	if l.local() {
-		file, err := os.Open(l.path(name))
+		file, err := blob.OpenRegular(l.path(name))
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
 			err = connectors.Permanent(err)
 		}

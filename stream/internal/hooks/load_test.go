@@ -7,7 +7,9 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/weirstream/weir/connectors"
 	"github.com/weirstream/weir/stream"
@@ -105,4 +107,30 @@ func TestABulkSourceStopsAtAFailedLoad(t *testing.T) {
 	same(t, s.list("in"), "1.csv")
 	_, err := newSite(t, bulk).load()
 	fails(t, err, stream.ErrInvalid, "nothing loads these files")
+}
+
+func TestABulkSourceLeavesAPipeAlone(t *testing.T) {
+	s := newSite(t, bulk+`- {when: file_published, exec: [sh, -c, 'echo "$1" >> loaded', sh, ":file"]}`)
+	s.write("in/1.csv", "1\n")
+	must(t, syscall.Mkfifo(s.path("in/pipe"), 0o600))
+	must(t, s.once())
+	same(t, s.read("loaded")+s.list("in"), "1.csv\npipe")
+}
+
+func TestAMarkDoesNotOutliveAFileThatAHookTook(t *testing.T) {
+	s := newSite(t, bulk+`
+- {when: file_published, stdin: file, exec: [sh, -c, 'cat >> loaded']}
+- {when: load_succeeded, exec: [mv, ":path", kept]}
+- {when: load_finished, exec: [test, -e, logging]}
+`)
+	drop := func(content string) {
+		s.write("in/daily.csv", content)
+		must(t, os.Chtimes(s.path("in/daily.csv"), time.Time{}, time.Unix(1, 0)))
+	}
+	drop("1\n")
+	fails(t, s.once(), connectors.ErrPermanent, "hook 3 (load_finished)")
+	s.write("logging", "")
+	drop("2\n")
+	must(t, s.once())
+	same(t, s.read("loaded")+s.list("in"), "1\n2\n")
 }
