@@ -27,6 +27,7 @@ type schema struct {
 	Items       *schema            `json:"items,omitempty"`
 	AnyOf       []*schema          `json:"anyOf,omitempty"`
 	AllOf       []*schema          `json:"allOf,omitempty"`
+	Not         *schema            `json:"not,omitempty"`
 	If          *schema            `json:"if,omitempty"`
 	Then        *schema            `json:"then,omitempty"`
 	Definitions map[string]*schema `json:"definitions,omitempty"`
@@ -38,7 +39,7 @@ const (
 	parameter = `^\$\{param:\w+\}$`
 )
 
-// scalars follow weir in reading a value by what the key takes, and not by how YAML types it. Null is a key left out.
+// scalars follow weir in reading a value by what the key takes, and not by how YAML types it. Null is a key left out, but see needsValue.
 var scalars = map[string]*schema{
 	text:       {Type: []string{"string", "number", "boolean", "null"}},
 	secret:     {Type: []string{"string", "number", "boolean", "null"}},
@@ -118,6 +119,9 @@ func (d definitions) block(b, family *block) *schema {
 		if s.Properties[k.name] = d.key(k); k.required {
 			s.Required = append(s.Required, k.name)
 		}
+		if needsValue(b, k) {
+			s.Properties[k.name].Not = &schema{Type: []string{"null"}}
+		}
 	}
 	for _, variant := range b.variants {
 		s.AllOf = append(s.AllOf, &schema{
@@ -126,6 +130,19 @@ func (d definitions) block(b, family *block) *schema {
 		})
 	}
 	return s
+}
+
+// needsValue reports whether weir refuses a key that has no value: one that is required, or a block whose presence turns something on.
+func needsValue(b *block, k *key) bool {
+	switch k.name {
+	case "complete", "dedupe", "footer_record", "header_record", "id", "kerberos", "process", "statements", "tls", "watermark":
+		return k.required || k.block != nil
+	case "sasl":
+		return b.name == "kafka"
+	case "azure":
+		return strings.HasSuffix(b.name, ".eventhubs")
+	}
+	return k.required
 }
 
 var link = regexp.MustCompile(`\[([^\]]+)\]\([^)]+\)`)
