@@ -47,6 +47,8 @@ type batches struct {
 	// next is the offset to fetch from, and epoch the leader epoch of the batch before it, or -1.
 	next  int64
 	epoch int32
+	// newest is the latest time of any batch that was passed, in milliseconds.
+	newest int64
 	// pending lists the aborted transactions that start further on, in order. Aborted has
 	// the producers whose aborted transaction has started, and whose marker is still to come.
 	pending []kmsg.FetchResponseTopicPartitionAbortedTransaction
@@ -113,6 +115,7 @@ func (b *batches) read(s *slab, batch []byte) error {
 	}
 	if err == nil && last >= b.next {
 		b.next, b.epoch = last+1, int32At(batch, atLeaderEpoch)
+		b.newest = max(b.newest, int64At(batch, atMaxTimestamp))
 	}
 	return err
 }

@@ -58,9 +58,16 @@ func (c *cursor) route(topic Topic) error {
 	return nil
 }
 
-// fetch asks the cursors' common leader for committed records. It answers in
-// the cursors' order, with nil where the broker left a partition out. The answers are valid until release is called.
-func (c *Client) fetch(ctx context.Context, cursors []cursor, maxBytes, eachBytes int, wait time.Duration) (_ []*kmsg.FetchResponseTopicPartition, release func(), err error) {
+// fetched is a broker's response.
+type fetched struct {
+	// answers is in the cursors' order, with nil where the broker left a partition out. It is valid until release is called.
+	answers   []*kmsg.FetchResponseTopicPartition
+	release   func()
+	throttled bool
+}
+
+// fetch asks the cursors' common leader for committed records.
+func (c *Client) fetch(ctx context.Context, cursors []cursor, maxBytes, eachBytes int, wait time.Duration) (fetched, error) {
 	req := kmsg.NewPtrFetchRequest()
 	req.MaxWaitMillis, req.MinBytes, req.MaxBytes = int32(wait.Milliseconds()), 1, int32(maxBytes)
 	if req.SessionEpoch = -1; !cursors[0].uncommitted {
@@ -81,11 +88,11 @@ func (c *Client) fetch(ctx context.Context, cursors []cursor, maxBytes, eachByte
 	}
 	answer, err := c.Broker(int(cursors[0].leader.broker)).Request(ctx, fetchRequest{req, c.spools})
 	if err != nil {
-		return nil, nil, err
+		return fetched{}, err
 	}
 	resp := answer.(*fetchResponse)
 	if err := kerr.ErrorForCode(resp.ErrorCode); err != nil {
-		return nil, nil, err
+		return fetched{}, err
 	}
 	answers := make([]*kmsg.FetchResponseTopicPartition, len(cursors))
 	for _, topic := range resp.Topics {
@@ -98,7 +105,7 @@ func (c *Client) fetch(ctx context.Context, cursors []cursor, maxBytes, eachByte
 			}
 		}
 	}
-	return answers, resp.release, nil
+	return fetched{answers, resp.release, resp.ThrottleMillis > 0}, nil
 }
 
 // inspect returns the batches of a partition's answer. It may move the cursor and return none.

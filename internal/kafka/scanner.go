@@ -18,8 +18,10 @@ type Scanner struct {
 	at     cursor
 	slab   slab
 	cut    int64
-	// hollow tells that the last fetch brought nothing, though the log goes on.
-	hollow bool
+	// newest is the latest time of any batch that was passed, in milliseconds.
+	newest int64
+	// hollow is zero unless the last answer was hollow.
+	hollow hollowEnd
 }
 
 // NewScanner connects to nothing.
@@ -60,7 +62,7 @@ func (s *Scanner) Step(ctx context.Context, wait time.Duration, fn func([]format
 			return err
 		}
 	}
-	s.at.Position = Position{found.next, found.epoch}
+	s.at.Position, s.newest = Position{found.next, found.epoch}, max(s.newest, found.newest)
 	return nil
 }
 
@@ -74,24 +76,23 @@ func (s *Scanner) fetch(ctx context.Context, wait time.Duration) (*batches, erro
 			return nil, err
 		}
 	}
-	answers, _, err := s.client.fetch(ctx, []cursor{s.at}, scanBytes, 1<<20, wait)
+	got, err := s.client.fetch(ctx, []cursor{s.at}, scanBytes, 1<<20, wait)
 	if err != nil {
 		return nil, err
 	}
-	found, err := s.client.inspect(ctx, &s.at, answers[0])
-	if err != nil || answers[0] == nil {
-		return found, err
+	answer := got.answers[0]
+	found, err := s.client.inspect(ctx, &s.at, answer)
+	if err != nil {
+		return nil, err
 	}
-	s.cut = max(s.cut, answers[0].LogStartOffset)
-	// A broker returns at least one batch if there is any. Twice none means that the
-	// offsets up to the stable end were cleaned away, transaction markers included.
-	stable := answers[0].LastStableOffset
-	hollow := answers[0].ErrorCode == 0 && len(answers[0].RecordBatches) == 0 && stable > found.next
-	if hollow && s.hollow {
-		found.next, found.epoch = stable, -1
+	if answer != nil {
+		s.cut = max(s.cut, answer.LogStartOffset)
 	}
-	s.hollow = hollow
-	return found, nil
+	cleaned, err := s.cleanedAway(ctx, answer, got.throttled)
+	if cleaned {
+		found.next, found.epoch = answer.LastStableOffset, -1
+	}
+	return found, err
 }
 
 // CatchUp steps until the scanner is past the high watermark of this moment, which takes
@@ -109,6 +110,10 @@ func (s *Scanner) CatchUp(ctx context.Context, fn func([]formats.Record) error) 
 		if s.at.Offset > before {
 			moved = time.Now()
 		} else if time.Since(moved) > s.client.config.StallTimeout() {
+			if s.hollow != (hollowEnd{}) {
+				return fmt.Errorf("%s cannot be read past offset %d, though it goes on to %d: see whether a quota or slow tiered storage holds the broker back",
+					s.at.Place, before, s.hollow.stable)
+			}
 			return Stalled(s.at.Place, before)
 		}
 	}

@@ -79,15 +79,15 @@ func (t *Table) readRaw(ctx context.Context, end int64, fn func(*kgo.Record)) er
 			if err != nil {
 				return err
 			}
-			answers, _, err := client.fetch(ctx, []cursor{at}, scanBytes, 1<<20, briefWait)
+			got, err := client.fetch(ctx, []cursor{at}, scanBytes, 1<<20, briefWait)
 			if err != nil {
 				return err
 			}
-			if answers[0] == nil {
+			if got.answers[0] == nil {
 				return kerr.RequestTimedOut
 			}
 			options := kgo.ProcessFetchPartitionOpts{KeepControlRecords: true, Offset: at.Offset}
-			found, next := kgo.ProcessFetchPartition(options, answers[0], boundedDecompressor{}, nil)
+			found, next := kgo.ProcessFetchPartition(options, got.answers[0], boundedDecompressor{}, nil)
 			if found.Err == nil && next == at.Offset {
 				return fmt.Errorf("offset %d cannot be fetched: %w", next, kerr.OffsetNotAvailable)
 			}

@@ -141,13 +141,13 @@ func (t *Tail) serve(broker int32) {
 		// A large share for each of many partitions would take a few of them far ahead of the rest in event time.
 		each := min(limit, 1<<20, max(2*fetchBytes/len(cursors), largest+largest/4))
 		ctx, cancel := context.WithTimeout(t.ctx, 3*RequestTimeout)
-		answers, release, err := t.client.fetch(ctx, cursors, limit, each, wait)
+		got, err := t.client.fetch(ctx, cursors, limit, each, wait)
 		cancel()
 		failures := slices.Repeat([]error{err}, len(tracks))
 		if err == nil {
-			largest = max(largest-largest/8, largestBatch(answers))
-			t.unpack(tracks, cursors, answers, failures)
-			release()
+			largest = max(largest-largest/8, largestBatch(got.answers))
+			t.unpack(tracks, cursors, got.answers, failures)
+			got.release()
 		}
 		t.settle(tracks, failures)
 	}
@@ -189,9 +189,15 @@ func (t *Tail) ledBy(broker int32) (tracks []*track, wait time.Duration) {
 func (t *Tail) unpack(tracks []*track, cursors []cursor, answers []*kmsg.FetchResponseTopicPartition, failures []error) {
 	var s *slab
 	var runs []Run
+	// A partition is owed a batch only if none before it got any.
+	owed := true
 	for i, k := range tracks {
 		at := cursors[i].Position
 		found, err := t.client.inspect(t.ctx, &cursors[i], answers[i])
+		if err == nil && owed && found.epoch == at.Epoch && isHollow(answers[i], at.Offset) {
+			err = withheld(&cursors[i], answers[i].LastStableOffset)
+		}
+		owed = owed && (answers[i] == nil || len(answers[i].RecordBatches) == 0)
 		for err == nil && (found.more() || at != Position{found.next, found.epoch}) {
 			if s == nil {
 				if s, err = t.takeSlab(); err != nil {
