@@ -54,7 +54,7 @@ func (p *Pipeline) Checkpoints(ctx context.Context) (list []Checkpoint, err erro
 
 var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 
-// hideInJSON hides the secrets in each string, since an operator is stored under the text of its keys and aggregates.
+// hideInJSON hides the secrets in each string, since a text may have been stored before it was known for one.
 // Searching the whole text would miss a secret that is escaped, and could mask a number.
 func (p *Pipeline) hideInJSON(content []byte) []byte {
 	return jsonString.ReplaceAllFunc(content, func(quoted []byte) []byte {

@@ -40,7 +40,8 @@ func TestASecretInAQueryIsNotShown(t *testing.T) {
 		shown[route] = replica.call(http.DefaultClient, route, "")
 	}
 	for what, text := range shown {
-		if strings.Contains(text, "pepper") || !strings.Contains(text, "concat(car, '[redacted]')") {
+		hidden := strings.Contains(text, "concat(car, '[redacted]')") || strings.Contains(text, "concat(car, ?)")
+		if strings.Contains(text, "pepper") || !hidden {
 			t.Errorf("%s: %s", what, text)
 		}
 	}

@@ -29,13 +29,15 @@ var urlSecrets = []*regexp.Regexp{
 	regexp.MustCompile(`(?i)([?&;]` + secretParameter + `=)([^\s&;"']+)()`),
 }
 
+var sqlEscapes = strings.NewReplacer(`\`, `\\`, `'`, `\'`)
+
 // Secrets is a set of texts to hide. The zero value hides passwords in URLs alone. It is safe for concurrent use.
 type Secrets struct {
 	mu    sync.RWMutex
 	texts []string // longest first, so that no part of a longer secret survives a shorter one
 }
 
-// Add hides the text from now on, also in its quoted and URL-escaped forms.
+// Add hides the text from now on, also in its quoted and URL-escaped forms, and as SQL's STRING and BINARY.
 func (s *Secrets) Add(text string) {
 	text = strings.TrimSpace(text)
 	if text == "" {
@@ -44,7 +46,7 @@ func (s *Secrets) Add(text string) {
 	quoted := fmt.Sprintf("%q", text)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, form := range []string{text, quoted[1 : len(quoted)-1], url.QueryEscape(text)} {
+	for _, form := range []string{text, quoted[1 : len(quoted)-1], url.QueryEscape(text), sqlEscapes.Replace(text), fmt.Sprintf("X'%X'", text)} {
 		if !slices.Contains(s.texts, form) {
 			s.texts = append(s.texts, form)
 		}

@@ -11,11 +11,12 @@ import (
 
 func TestText(t *testing.T) {
 	var s Secrets
-	for _, secret := range []string{"red", `long "secret" one`, "", "long"} {
+	for _, secret := range []string{"red", `long "secret" one`, "", "long", "it's"} {
 		s.Add(secret)
 	}
 	s.AddURL("postgres://u:p%40ssw0rd@db/x")
 	for text, want := range map[string]string{
+		`f('it\'s', X'726564')`:                "f('[redacted]', [redacted])",
 		"a red shredder":                       "a [redacted] shredder",
 		`x=long "secret" one.`:                 "x=[redacted].",
 		`"long \"secret\" one"`:                `"[redacted]"`,

@@ -64,6 +64,7 @@ type OperatorEntry struct {
 	// Slot marks the operator's blocks and state. It is never used again, so it is also its incarnation.
 	Slot uint32 `json:"slot"`
 	// Layout describes what its state means. An operator with another layout cannot take it over.
+	// It and each part end in a digest of the whole where a secret was left out, and are compared by that.
 	Layout string `json:"layout"`
 	// Parts has the pieces of its state that may change under that layout, and Reads the operators that feed it.
 	Parts []string `json:"parts,omitempty"`

@@ -97,7 +97,7 @@ func (a *Assembly) build(ctx context.Context) (err error) {
 	if err := a.register(); err != nil {
 		return err
 	}
-	spec := plan.Spec{Location: p.Location, Functions: a.functions}
+	spec := plan.Spec{Location: p.Location, Functions: a.functions, Secrets: p.Node.Secrets()}
 	for _, source := range p.Sources {
 		described, err := a.addSource(ctx, source)
 		if err != nil {
@@ -138,6 +138,9 @@ func (a *Assembly) build(ctx context.Context) (err error) {
 		return a.checkAroundUnknown(spec, types)
 	}
 	if a.Engine.Plan, err = plan.Build(spec); err != nil {
+		return a.locate(err)
+	}
+	if err := a.Engine.Plan.CheckNames(); err != nil {
 		return a.locate(err)
 	}
 	a.Engine.PlanID = planID(spec) + a.functionsID()

@@ -45,7 +45,7 @@ func (cfg *Config) design() *state.Design {
 			}
 		}
 		if src.EventTime != nil {
-			source.EventTime, source.Policy = src.EventTime.String(), describePolicy(src.Policy)
+			source.EventTime, source.Policy = cfg.sealSQL(src.EventTime.String()), describePolicy(src.Policy)
 		}
 		d.Sources[src.Name] = source
 	}
@@ -55,7 +55,9 @@ func (cfg *Config) design() *state.Design {
 		}
 	}
 	for i, k := range cfg.Plan.Sinks {
-		d.Sinks[k.Name] = state.SinkDesign{From: k.From, Target: cfg.Sinks[i].Connector.Describe().Target, Columns: k.Schema.String()}
+		d.Sinks[k.Name] = state.SinkDesign{
+			From: k.From, Target: cfg.sealName(cfg.Sinks[i].Connector.Describe().Target), Columns: cfg.sealName(k.Schema.String()),
+		}
 	}
 	return d
 }
@@ -99,7 +101,11 @@ func retiredOf(p *state.Pipeline, op *plan.Operator) []string {
 
 // lacking returns those of some that others does not have.
 func lacking(some, others []string) []string {
-	return slices.DeleteFunc(slices.Clone(some), func(s string) bool { return slices.Contains(others, s) })
+	has := map[string]bool{}
+	for _, other := range others {
+		has[digestOf(other)] = true
+	}
+	return slices.DeleteFunc(slices.Clone(some), func(s string) bool { return has[digestOf(s)] })
 }
 
 // sameText reports whether two designs come from the same queries, letter for letter.
@@ -111,10 +117,24 @@ func Began(cfg Config, p *state.Pipeline) bool {
 	if was := p.Design; was != nil && (sameText(was, now) || maps.Equal(was.Queries, now.Queries)) {
 		now.Plan, now.Queries = was.Plan, was.Queries
 	}
-	return reflect.DeepEqual(p.Design, now) && !slices.ContainsFunc(cfg.Plan.Operators, func(op *plan.Operator) bool {
+	return p.Design != nil && reflect.DeepEqual(digested(*p.Design), digested(*now)) && !slices.ContainsFunc(cfg.Plan.Operators, func(op *plan.Operator) bool {
 		stored, ok := p.Operators[op.ID]
-		return !ok || !slices.Equal(stored.Parts, op.Stateful.Parts())
+		return !ok || !slices.EqualFunc(stored.Parts, op.Stateful.Parts(), alike)
 	})
+}
+
+// digested returns the design with a digest for each text that may be sealed. What is retired is copied as it was stored.
+func digested(d state.Design) state.Design {
+	d.Sources, d.Sinks = maps.Clone(d.Sources), maps.Clone(d.Sinks)
+	for name, source := range d.Sources {
+		source.EventTime = digestOf(source.EventTime)
+		d.Sources[name] = source
+	}
+	for name, sink := range d.Sinks {
+		sink.Target, sink.Columns = digestOf(sink.Target), digestOf(sink.Columns)
+		d.Sinks[name] = sink
+	}
+	return d
 }
 
 // Imagine returns the checkpoint that the pipeline would have after a first run, with one task for each topic.
@@ -128,7 +148,7 @@ func Imagine(cfg Config) *state.Pipeline {
 	}
 	for _, op := range cfg.Plan.Operators {
 		p.Slots++
-		p.Operators[op.ID] = entryOf(op, state.OperatorEntry{Slot: p.Slots})
+		p.Operators[op.ID] = cfg.entryOf(op, state.OperatorEntry{Slot: p.Slots})
 	}
 	return p
 }

@@ -23,8 +23,8 @@ func (cfg *Config) checkOperators(p *state.Pipeline) error {
 }
 
 // entryOf describes an operator as the plan has it now, with what its entry must keep.
-func entryOf(op *plan.Operator, entry state.OperatorEntry) state.OperatorEntry {
-	entry.Query, entry.Layout, entry.Parts, entry.Reads = op.Query, op.Layout(), op.Stateful.Parts(), nil
+func (cfg *Config) entryOf(op *plan.Operator, entry state.OperatorEntry) state.OperatorEntry {
+	entry.Query, entry.Layout, entry.Parts, entry.Reads = op.Query, cfg.sealSQL(op.Layout()), cfg.partsOf(op), nil
 	for _, up := range op.Upstream {
 		if up.Operator != nil && !slices.Contains(entry.Reads, up.Operator.ID) {
 			entry.Reads = append(entry.Reads, up.Operator.ID)
@@ -40,7 +40,7 @@ func (s *session) enterOperators() {
 	}
 	for _, op := range s.cfg.Plan.Operators {
 		stored, known := s.latest().Operators[op.ID]
-		if known && slices.Equal(stored.Parts, s.parts[op.Index]) {
+		if known && slices.EqualFunc(stored.Parts, s.parts[op.Index], alike) {
 			continue
 		}
 		s.amend(func(p *state.Pipeline) {
@@ -48,7 +48,7 @@ func (s *session) enterOperators() {
 				p.Slots++
 				stored = state.OperatorEntry{Slot: p.Slots, Drained: window.None}
 			}
-			p.Operators[op.ID] = entryOf(op, stored)
+			p.Operators[op.ID] = s.cfg.entryOf(op, stored)
 		})
 	}
 }

@@ -123,10 +123,15 @@ func (j *judge) carry(id string, v *Verdict) (refusal string) {
 		return "has stored state, but the pipeline no longer runs it with that" + j.whereabouts(stored)
 	}
 	op := j.Plan.Operators[i]
-	if layout := op.Layout(); layout != stored.Layout {
-		return fmt.Sprintf("has changed in a way that its stored state cannot follow\n  stored: %s\n  now:    %s", stored.Layout, layout)
+	if layout := j.sealSQL(op.Layout()); !alike(layout, stored.Layout) {
+		refusal = fmt.Sprintf("has changed in a way that its stored state cannot follow\n  stored: %s\n  now:    %s", readable(stored.Layout), readable(layout))
+		if unsealed(layout) == unsealed(stored.Layout) {
+			refusal += "\n  they differ in a secret or another constant, and none is shown of a pipeline whose SQL holds a secret"
+		}
+		return refusal
 	}
-	added, removed := lacking(op.Stateful.Parts(), stored.Parts), lacking(stored.Parts, op.Stateful.Parts())
+	parts := j.partsOf(op)
+	added, removed := lacking(parts, stored.Parts), lacking(stored.Parts, parts)
 	for _, src := range j.Plan.Sources {
 		if _, reads := op.Behind(src); reads {
 			if refusal := j.underneath(op, src.Name, added, removed, v); refusal != "" {
@@ -139,16 +144,16 @@ func (j *judge) carry(id string, v *Verdict) (refusal string) {
 	}
 	for _, part := range added {
 		switch {
-		case slices.Contains(retiredOf(j.stored, op), part):
-			v.warn("%s is back: what is open lacks it for the rows that came while it was gone, and may have it for some or all of those before", part)
-		case isCall(part):
-			v.warn("%s is new: in what is open already it covers only the rows from now on, and with none of those it is NULL, or 0 for a count", part)
+		case slices.ContainsFunc(retiredOf(j.stored, op), func(old string) bool { return alike(old, part) }):
+			v.warn("%s is back: what is open lacks it for the rows that came while it was gone, and may have it for some or all of those before", readable(part))
+		case isCall(unsealed(part)):
+			v.warn("%s is new: in what is open already it covers only the rows from now on, and with none of those it is NULL, or 0 for a count", readable(part))
 		default:
-			v.warn("%s is newly stored: it is NULL in the rows that are stored already, also where a condition reads it", part)
+			v.warn("%s is newly stored: it is NULL in the rows that are stored already, also where a condition reads it", readable(part))
 		}
 	}
 	for _, part := range removed {
-		v.warn("%s is no longer kept, and what is open loses it", part)
+		v.warn("%s is no longer kept, and what is open loses it", readable(part))
 	}
 	return ""
 }
@@ -163,7 +168,7 @@ var endsInType = regexp.MustCompile(` [A-Z]+(\(\d+,\d+\)|<.*>)?$`)
 // whereabouts guesses why an operator has left the plan.
 func (j *judge) whereabouts(stored state.OperatorEntry) string {
 	for _, op := range j.Plan.Operators {
-		if _, known := j.stored.Operators[op.ID]; !known && op.Query != stored.Query && op.Layout() == stored.Layout {
+		if _, known := j.stored.Operators[op.ID]; !known && op.Query != stored.Query && alike(op.Layout(), stored.Layout) {
 			return fmt.Sprintf("; if it was renamed to %s, give it its old name, since state goes by the name", op.Query)
 		}
 	}
@@ -176,17 +181,17 @@ func (j *judge) whereabouts(stored state.OperatorEntry) string {
 // underneath judges the edits of a source that change an operator's state and not its layout.
 func (j *judge) underneath(op *plan.Operator, source string, added, removed []string, v *Verdict) (refusal string) {
 	was, now := j.was.Sources[source], j.now.Sources[source]
-	if was.EventTime != "" && was.EventTime != now.EventTime {
+	if was.EventTime != "" && !alike(was.EventTime, now.EventTime) {
 		if groups, ok := op.Stateful.(*operator.Aggregate); !ok || groups.Closes() {
-			return fmt.Sprintf("has state that is timed by %s, and the event time of source %s is now %s", was.EventTime, source, orNone(now.EventTime))
+			return fmt.Sprintf("has state that is timed by %s, and the event time of source %s is now %s", readable(was.EventTime), source, orNone(readable(now.EventTime)))
 		}
-		v.warn("first, last and collect_list order the rows so far by %s, the old event time", was.EventTime)
+		v.warn("first, last and collect_list order the rows so far by %s, the old event time", readable(was.EventTime))
 	}
 	for _, name := range retyped(was, now) {
 		mentions := regexp.MustCompile(`(^|\W)` + regexp.QuoteMeta(name) + `($|[^\w(])`).MatchString
 		if i := slices.IndexFunc(removed, mentions); i >= 0 && slices.ContainsFunc(added, mentions) {
 			return fmt.Sprintf("would lose its stored %s, since column %s of source %s was %s and is now %s",
-				removed[i], name, source, was.Columns[name], now.Columns[name])
+				readable(removed[i]), name, source, was.Columns[name], now.Columns[name])
 		}
 	}
 	return ""

@@ -65,9 +65,9 @@ func (j *judge) source(i int) {
 	}
 	switch {
 	case was.EventTime == "" || now.EventTime == "":
-	case was.EventTime != now.EventTime:
+	case !alike(was.EventTime, now.EventTime):
 		j.warn("the event time of source %s was %s and is now %s: its watermarks stay where the old one left them, so earlier rows are late",
-			name, was.EventTime, now.EventTime)
+			name, readable(was.EventTime), readable(now.EventTime))
 	case was.Policy != now.Policy:
 		j.warn("the watermark of source %s was %s and is now %s: it never moves back, so closed windows stay closed, and a shorter delay makes more rows late",
 			name, was.Policy, now.Policy)
@@ -94,15 +94,15 @@ func (j *judge) sink(name string) {
 	switch {
 	case !known:
 		j.warn("sink %s is new, and gets only the rows from now on", name)
-	case was.Target != now.Target:
+	case !alike(was.Target, now.Target):
 		j.warn("sink %s wrote to %s and now writes to %s, which gets only the rows from now on: %s; "+
-			"after a crash, run the old pipeline once more to publish its files", name, was.Target, now.Target, unwritten)
+			"after a crash, run the old pipeline once more to publish its files", name, readable(was.Target), readable(now.Target), unwritten)
 	}
 	switch {
 	case !known:
 	case was.From != now.From:
 		j.warn("sink %s read %s and now reads %s: %s; after a crash those rows are dropped, or fitted to the new columns", name, was.From, now.From, unwritten)
-	case was.Columns != now.Columns:
-		j.warn("sink %s had the columns (%s) and now has (%s): a table that exists must be altered to match", name, was.Columns, now.Columns)
+	case !alike(was.Columns, now.Columns):
+		j.warn("sink %s had the columns (%s) and now has (%s): a table that exists must be altered to match", name, readable(was.Columns), readable(now.Columns))
 	}
 }

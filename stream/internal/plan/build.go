@@ -36,7 +36,7 @@ func Build(spec Spec) (plan *Plan, err error) {
 	p := &builder{
 		graph: graph{zone: zoneOf(location)}, spec: spec, env: function.Env{Location: location, Registered: spec.Functions},
 		outlets: map[*node][]outlet{}, operators: map[*node]*Operator{},
-		plan: &Plan{Location: location, Rejects: &Flow{}},
+		plan: &Plan{Location: location, Rejects: &Flow{}, spec: spec},
 	}
 	for _, source := range spec.Sources {
 		p.declare("sources", source.Name, p.source(source))

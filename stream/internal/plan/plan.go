@@ -10,6 +10,7 @@ import (
 
 	"github.com/weirstream/weir/formats/column"
 	"github.com/weirstream/weir/internal/native"
+	"github.com/weirstream/weir/internal/redact"
 	"github.com/weirstream/weir/stream/internal/function"
 	"github.com/weirstream/weir/stream/internal/operator"
 	"github.com/weirstream/weir/window"
@@ -27,6 +28,8 @@ type Spec struct {
 	Sinks    []SinkSpec
 	// Functions has the program's own, by name.
 	Functions map[string]*native.Definition
+	// Secrets are those of the pipeline file. It may be nil.
+	Secrets *redact.Secrets
 }
 
 // SourceSpec describes a source.
@@ -85,6 +88,8 @@ type Plan struct {
 	Rejects *Flow
 	Queries []*Query
 	Sinks   []*Sink
+
+	spec Spec
 }
 
 // The columns that every source has, by their index after the payload's columns.
