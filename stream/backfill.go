@@ -39,6 +39,8 @@ type Backfill struct {
 	// variant is the live pipeline under another name, with the chosen sinks.
 	variant  *Pipeline
 	from, to time.Time
+
+	_ growing
 }
 
 // BackfillPlan is what a backfill will do, in words.

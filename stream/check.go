@@ -47,6 +47,8 @@ type Description struct {
 type Column struct {
 	Name string `json:"name"`
 	Type string `json:"type"`
+
+	_ growing
 }
 
 // SourceDescription describes a source.
@@ -152,7 +154,7 @@ func (p *Pipeline) describe(a *assemble.Assembly) *Description {
 func columnsOf(schema column.Schema) []Column {
 	columns := make([]Column, len(schema))
 	for i, f := range schema {
-		columns[i] = Column{f.Name, f.Type.String()}
+		columns[i] = Column{Name: f.Name, Type: f.Type.String()}
 	}
 	return columns
 }

@@ -69,7 +69,7 @@ func (p *Pipeline) Query(ctx context.Context, request QueryRequest, others ...*P
 	}
 	answer = &QueryAnswer{Rows: got.Rows, Partial: got.Partial}
 	for _, column := range got.Columns {
-		answer.Columns = append(answer.Columns, Column(column))
+		answer.Columns = append(answer.Columns, Column{Name: column.Name, Type: column.Type})
 	}
 	for _, missing := range got.Missing {
 		answer.Missing = append(answer.Missing, MissingShards(missing))

@@ -74,7 +74,7 @@ func TestSchemaFromARegistry(t *testing.T) {
 	over, cancel := context.WithCancel(t.Context())
 	cancel()
 	d, err = p.Check(over, stream.CheckOptions{Connect: true})
-	if err != nil || len(d.Unchecked) > 0 || d.Queries[0].Schema[0] != (stream.Column{Name: "orders_id", Type: "BIGINT"}) {
+	if err != nil || len(d.Unchecked) > 0 || d.Queries[0].Schema[0].Name != "orders_id" || d.Queries[0].Schema[0].Type != "BIGINT" {
 		t.Errorf("got %+v, %v", d, err)
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
+	"slices"
 
 	"github.com/weirstream/weir/formats"
 )
@@ -89,6 +91,13 @@ type Member struct {
 	// Address is where its HTTP routes are served, if anywhere.
 	Address string `json:"address,omitempty"`
 	Standby bool   `json:"standby,omitempty"`
+
+	_ [0]func() // rules out == and unkeyed literals, so that it can gain any field
+}
+
+// SameMembers reports whether two lists say the same of the same members, in the same order.
+func SameMembers(a, b []Member) bool {
+	return slices.EqualFunc(a, b, func(a, b Member) bool { return reflect.DeepEqual(a, b) })
 }
 
 // Assignment is a session's share of the work.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -96,7 +97,7 @@ func (r *Roster) Members(ctx context.Context) ([]state.Member, error) {
 		defer cancel()
 	}
 	members, err := r.Find(ctx)
-	undescribed := slices.ContainsFunc(members, func(m state.Member) bool { return m == state.Member{Writer: m.Writer} })
+	undescribed := slices.ContainsFunc(members, func(m state.Member) bool { return reflect.DeepEqual(m, state.Member{Writer: m.Writer}) })
 	if len(last) > 0 && (undescribed || err != nil && ctx.Err() != nil) {
 		return last, nil
 	}

@@ -43,6 +43,8 @@ type Work struct {
 	// Busy is in cores, so it passes 1 where several work on one task.
 	BusySeconds float64 `json:"busy_seconds"`
 	Busy        float64 `json:"busy"`
+
+	_ growing
 }
 
 // CommitReport describes one commit.
@@ -52,6 +54,8 @@ type CommitReport struct {
 	Records int64     `json:"records"`
 	// Bytes measures its checkpoints, state and shuffle.
 	Bytes int64 `json:"bytes"`
+
+	_ growing
 }
 
 // Moment is a point of the history. A value is nil where it was not known.
@@ -60,6 +64,8 @@ type Moment struct {
 	Lag *int64    `json:"lag"`
 	// DelaySeconds is how far the lowest watermark was behind the clock.
 	DelaySeconds *float64 `json:"delay_seconds"`
+
+	_ growing
 }
 
 // Finding says in a sentence what holds a window open or slows the pipeline.

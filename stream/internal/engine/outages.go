@@ -20,6 +20,8 @@ type Outage struct {
 	Since time.Time `json:"since"`
 
 	logged time.Time
+
+	_ growing
 }
 
 // Outages logs the start and end of each outage, and lists those that last. It is safe for concurrent use.

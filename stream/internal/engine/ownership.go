@@ -54,7 +54,7 @@ func (s *session) rebalance() error {
 	if err != nil || a.Generation == 0 {
 		return err
 	}
-	if !slices.Equal(a.Members, s.members) {
+	if !state.SameMembers(a.Members, s.members) {
 		s.members = a.Members
 		for _, k := range s.sinks {
 			k.tidy = false

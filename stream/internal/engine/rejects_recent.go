@@ -24,6 +24,8 @@ type RejectSample struct {
 	// Place is the partition and offset, in words.
 	Place string `json:"place,omitempty"`
 	Value string `json:"value"`
+
+	_ growing
 }
 
 // sampleReject keeps the first few rejects of each reason in a micro-batch, which have just been tallied.

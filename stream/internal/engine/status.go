@@ -60,6 +60,9 @@ type LimitStatus struct {
 	HeldSeconds     float64 `json:"held_seconds"`
 }
 
+// growing, as a struct's field, rules out == and unkeyed literals, so that the struct can later gain a list or a map.
+type growing = [0]func()
+
 // SourceStatus is the account of a source.
 type SourceStatus struct {
 	Name       string `json:"name"`
@@ -74,6 +77,8 @@ type SourceStatus struct {
 	HeldBy    string     `json:"held_by,omitempty"`
 	// Ahead counts this replica's partitions that are paused until one with a backlog catches up in event time.
 	Ahead int `json:"ahead,omitempty"`
+
+	_ growing
 }
 
 // QueryStatus is the account of a stateful query.
@@ -86,6 +91,8 @@ type QueryStatus struct {
 	Waiting   string     `json:"waiting,omitempty"`
 
 	passed bool // the source that Waiting speaks of
+
+	_ growing
 }
 
 // SinkStatus is the account of a sink.
@@ -98,6 +105,8 @@ type SinkStatus struct {
 	OpenRows    int64 `json:"open_rows"`
 	QueuedBytes int64 `json:"queued_bytes"`
 	OutboxBytes int64 `json:"outbox_bytes"`
+
+	_ growing
 }
 
 // Report is the committed state of a pipeline.

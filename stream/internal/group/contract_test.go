@@ -89,7 +89,7 @@ func TestContractUnitsMoveOnlyOnceReleased(t *testing.T) {
 	b.wantCheckpoint(kept, "still")
 	members, err := Members(ctx, a.config)
 	check(t, err)
-	if len(writers) != 2 || !slices.Equal(members, b.assignment().Members) {
+	if len(writers) != 2 || !state.SameMembers(members, b.assignment().Members) {
 		t.Fatalf("writers %v, members %v", writers, members)
 	}
 	described, err := kadm.NewClient(c.Kgo()).DescribeGroups(ctx, c.Name)

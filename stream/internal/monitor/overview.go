@@ -57,6 +57,8 @@ type Replica struct {
 	Busy          float64   `json:"busy"`
 	Cores         int       `json:"cores"`
 	LastCommit    time.Time `json:"last_commit,omitzero"`
+
+	_ [0]func() // rules out == and unkeyed literals, so that it can gain any field
 }
 
 // Unit is a task or a shard.
@@ -77,6 +79,8 @@ type Unit struct {
 	StateBytes   *int64     `json:"state_bytes"`
 	// Skew is its load over the mean of its peers: the tasks of its source, or all shards. It is nil while they have none.
 	Skew *float64 `json:"skew"`
+
+	_ [0]func() // rules out == and unkeyed literals, so that it can gain any field
 }
 
 // load is what skew is measured in.
@@ -98,6 +102,8 @@ type Node struct {
 type Commit struct {
 	Replica string `json:"replica"`
 	engine.CommitReport
+
+	_ [0]func() // rules out == and unkeyed literals, so that it can gain any field
 }
 
 // Summarize makes the overview.
@@ -158,7 +164,7 @@ func (o *Overview) add(m Member) {
 		o.Rejected += n
 	}
 	for _, c := range slices.Backward(s.RecentCommits) {
-		o.Commits = append(o.Commits, Commit{m.Name, c})
+		o.Commits = append(o.Commits, Commit{Replica: m.Name, CommitReport: c})
 	}
 	for _, sample := range slices.Backward(s.RecentRejects) {
 		o.Rejects = append(o.Rejects, sample)
