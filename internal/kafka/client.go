@@ -123,9 +123,6 @@ func isTransient(err error) bool {
 // Backoff is the pause after a number of failed tries.
 func Backoff(tries int) time.Duration { return 5 * time.Millisecond << min(tries, 6) }
 
-// Sleep is sleep.For.
-func Sleep(ctx context.Context, d time.Duration) bool { return sleep.For(ctx, d) }
-
 // dialLog remembers how the latest connection went, since a request that
 // merely times out says nothing of the failures behind it.
 type dialLog struct {

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weirstream/weir/internal/kafka"
+	"github.com/weirstream/weir/internal/sleep"
 	"github.com/weirstream/weir/internal/state"
 	"github.com/weirstream/weir/internal/stored"
 )
@@ -75,7 +76,7 @@ func (l *log) stableOffsets(ctx context.Context, units []state.Unit) (map[kafka.
 		if time.Since(start) > l.config.StallTimeout() {
 			return nil, fmt.Errorf("the offsets of group %s are held by a transaction that stays open: `kafka-transactions.sh list` can name it", l.config.Group)
 		}
-		if !kafka.Sleep(ctx, kafka.Backoff(min(try, 3))) {
+		if !sleep.For(ctx, kafka.Backoff(min(try, 3))) {
 			return nil, ctx.Err()
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/internal/kafka"
+	"github.com/weirstream/weir/internal/sleep"
 	"github.com/weirstream/weir/internal/state"
 )
 
@@ -28,7 +29,7 @@ func Members(ctx context.Context, config *kafka.Config) ([]state.Member, error) 
 	defer client.Close()
 	group, err := client.DescribeGroup(ctx, config.Group)
 	// A broker tells what members said of themselves only between rebalances.
-	for try := 0; err == nil && len(group.Members) > 0 && group.State != "Stable" && try < 15 && kafka.Sleep(ctx, kafka.Backoff(try)); try++ {
+	for try := 0; err == nil && len(group.Members) > 0 && group.State != "Stable" && try < 15 && sleep.For(ctx, kafka.Backoff(try)); try++ {
 		group, err = client.DescribeGroup(ctx, config.Group)
 	}
 	if err != nil {

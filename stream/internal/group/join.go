@@ -13,6 +13,7 @@ import (
 
 	"github.com/weirstream/weir/connectors"
 	"github.com/weirstream/weir/internal/kafka"
+	"github.com/weirstream/weir/internal/sleep"
 	"github.com/weirstream/weir/internal/state"
 )
 
@@ -35,7 +36,7 @@ func (m *member) run(ctx context.Context) {
 			m.wantRejoin()
 			heard, err = time.Now(), nil
 		case errors.Is(err, state.ErrFenced) || errors.Is(err, connectors.ErrPermanent) || refused && !kerr.IsRetriable(err):
-		case time.Since(heard) < max(m.config().SessionTimeout, kafka.RequestTimeout) && kafka.Sleep(ctx, kafka.Backoff(tries)):
+		case time.Since(heard) < max(m.config().SessionTimeout, kafka.RequestTimeout) && sleep.For(ctx, kafka.Backoff(tries)):
 			tries, err = tries+1, nil
 		}
 	}

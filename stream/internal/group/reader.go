@@ -12,6 +12,7 @@ import (
 
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/internal/kafka"
+	"github.com/weirstream/weir/internal/sleep"
 	"github.com/weirstream/weir/internal/state"
 )
 
@@ -61,7 +62,7 @@ func (r *reader) follow(ctx context.Context, client *kafka.Client) {
 			r.wake()
 		}
 		if err != nil {
-			kafka.Sleep(ctx, 200*time.Millisecond)
+			sleep.For(ctx, 200*time.Millisecond)
 		}
 	}
 }

@@ -286,7 +286,7 @@ source.bulk:
   keys:
     url: A directory, or an s3://, abfss:// or hdfs:// URL.
     glob: Which files.
-    settle: {doc: How long a file must be seen unchanged., unset: "`1s`; `0s` on S3"}
+    settle: {doc: How long a file must be seen unchanged., unset: "`1s`; `0s` on S3 and HDFS"}
     every: The pause between listings.
     <<: *stores
 
