@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"errors"
 	"sync"
 	"time"
 
@@ -17,45 +18,64 @@ type batch struct {
 	again    bool
 }
 
-// reading is one task's batches of a step. Any worker may decode the next, and they take turns for the rest.
-type reading struct {
-	task    *task
-	batches []batch
+// errRoundSpent stops a task before a batch, which waits for the next round.
+var errRoundSpent = errors.New("the round has made all that it may")
 
-	mu          sync.Mutex
-	turned      sync.Cond
+// reading is one task's batches of a round. Any worker may decode the next, and they take turns for the rest.
+type reading struct {
+	task *task
+
+	mu     sync.Mutex
+	turned sync.Cond
+	// The next batch has up to rows records of the chunk at that index, from the offset next on.
+	chunk, rows int
+	next        int64
+	// position is the task's when the round began.
+	position    int64
 	taken, done int
+	// chunksDone counts the chunks that are processed to their end, and served tells that any batch is.
+	chunksDone int
+	served     bool
 	// err, once set, makes the later batches void.
 	err error
 }
 
 func (s *session) newReading(t *task) *reading {
-	r := &reading{task: t}
+	r := &reading{task: t, rows: s.batchRows(t), next: t.next.Offset, position: t.position.Offset}
 	r.turned.L = &r.mu
-	next := t.next.Offset
-	for i := 0; i < len(t.chunks) && next < t.stop; i++ {
-		c := &t.chunks[i]
-		for from := recordAt(c.Records, next); ; {
-			b := batch{chunk: c, from: from, to: min(from+s.cfg.Limits.BatchRows, len(c.Records))}
-			if b.again = from < b.to && c.Records[from].Offset < t.position.Offset; b.again {
-				b.to = min(b.to, recordAt(c.Records, t.position.Offset))
-			}
-			if r.batches, from = append(r.batches, b), b.to; from == len(c.Records) {
-				break
-			}
-		}
-		next = max(next, c.Next.Offset)
-	}
 	return r
 }
 
-// processAll runs the tasks' chunks through the plan, and returns each task's error. A worker starts
+func (r *reading) more() bool {
+	return r.err == nil && r.chunk < len(r.task.chunks) && r.next < r.task.stop
+}
+
+// cut takes the next batch.
+func (r *reading) cut() batch {
+	c := &r.task.chunks[r.chunk]
+	from := recordAt(c.Records, r.next)
+	b := batch{chunk: c, from: from, to: min(from+r.rows, len(c.Records))}
+	if b.again = from < b.to && c.Records[from].Offset < r.position; b.again {
+		b.to = min(b.to, recordAt(c.Records, r.position))
+	}
+	if b.to < len(c.Records) {
+		r.next = c.Records[b.to-1].Offset + 1
+	} else {
+		r.chunk, r.next = r.chunk+1, max(r.next, c.Next.Offset)
+	}
+	r.taken++
+	return b
+}
+
+// processAll runs the tasks' chunks through the plan, and returns how far each came. A worker starts
 // on a task of its own. When none is left it helps with another's, so one partition can keep every core busy.
-func (s *session) processAll(tasks []*task) []error {
+func (s *session) processAll(tasks []*task) []*reading {
 	readings, batches := make([]*reading, len(tasks)), 0
 	for i, t := range tasks {
 		readings[i] = s.newReading(t)
-		batches += len(readings[i].batches)
+		for j := range t.chunks {
+			batches += 1 + max(0, len(t.chunks[j].Records)-1)/readings[i].rows
+		}
 	}
 	_ = s.parallel(max(len(tasks), min(len(tasks)+len(s.workers)-1, batches)), func(w *worker, i int) error {
 		if i < len(tasks) {
@@ -67,27 +87,27 @@ func (s *session) processAll(tasks []*task) []error {
 		}
 		return nil
 	})
-	errs := make([]error, len(tasks))
-	for i, r := range readings {
-		errs[i] = r.err
-	}
-	return errs
+	return readings
 }
 
 // work takes the reading's batches until none is left.
 func (w *worker) work(r *reading) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for r.taken < len(r.batches) && r.err == nil {
+	for r.more() {
 		turn := r.taken
-		r.taken++
+		b := r.cut()
 		r.mu.Unlock()
-		b, p := r.batches[turn], w.newPass(&r.task.outlet)
+		p := w.newPass(&r.task.outlet)
 		p.records, p.again, p.chunk, p.file, p.first = b.chunk.Records[b.from:b.to], b.again, b.chunk, b.chunk.File, b.from
 		var failed []formats.Failure
 		var err error
 		began := time.Now()
-		if len(p.records) > 0 {
+		switch {
+		case len(p.records) == 0:
+		case w.s.roundSpent():
+			err = errRoundSpent
+		default:
 			failed, err = w.decode(p)
 		}
 		decoding := time.Since(began)
@@ -99,6 +119,10 @@ func (w *worker) work(r *reading) {
 			r.task.effort.busy += decoding
 			err = w.finish(b, p, failed)
 			r.mu.Lock()
+			r.rows, r.served = w.s.batchRows(r.task), r.served || err == nil
+			if err == nil && b.to == len(b.chunk.Records) {
+				r.chunksDone++
+			}
 		}
 		r.err = cmp.Or(r.err, err)
 		r.done++
@@ -113,6 +137,10 @@ func (w *worker) finish(b batch, p *pass, failed []formats.Failure) error {
 	if len(p.records) > 0 && w.s.tooManyEarly(t) {
 		return errTooManyEarly
 	}
+	// It may have been cut before the batch ahead of it showed how much the records make.
+	if len(p.records) > 0 && w.s.roundSpent() || len(p.records) > batchGrowth*w.s.batchRows(t) {
+		return errRoundSpent
+	}
 	t.effort.rows += int64(len(p.records))
 	fresh := b.chunk.Next.Offset > t.position.Offset
 	if len(p.records) > 0 {
@@ -122,6 +150,7 @@ func (w *worker) finish(b batch, p *pass, failed []formats.Failure) error {
 		if err := w.dispatch(p, failed); err != nil {
 			return err
 		}
+		w.s.weigh(t, p)
 		t.advance(connectors.Position{Offset: p.records[len(p.records)-1].Offset + 1})
 	}
 	if b.to == len(b.chunk.Records) {

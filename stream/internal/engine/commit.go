@@ -297,6 +297,7 @@ func (s *session) send(c *draftCommit) {
 
 func (s *session) afterCommit(c *draftCommit, receipt state.Receipt) {
 	s.committed++
+	s.easeCaution()
 	s.statusAt = s.now
 	s.cfg.Outages.Report(logName, nil)
 	for i, block := range c.sealed {

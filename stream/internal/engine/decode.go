@@ -87,7 +87,9 @@ func (w *worker) dispatch(p *pass, failed []formats.Failure) error {
 	}
 	d.count(p)
 	if d.eventTime != nil {
-		d.judgeTimes(w, p)
+		if d.judgeTimes(w, p); p.stop != nil {
+			return p.stop
+		}
 	}
 	rows := d.survivors()
 	if w.s.sampled {

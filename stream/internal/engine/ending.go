@@ -104,7 +104,7 @@ func (s *session) stopLingeringReaders() bool {
 // reachedEnd reports whether a bounded run has read all that it is to, and given out what follows from that.
 func (s *session) reachedEnd() bool {
 	until := s.cfg.Until
-	limited := until.MaxRows > 0 && s.rowsTaken() >= until.MaxRows
+	limited := until.MaxRows > 0 && s.rowsTaken() >= until.MaxRows && len(s.unfinishedReads) == 0
 	if !limited && (!until.alone() || !s.readAll()) {
 		return false
 	}

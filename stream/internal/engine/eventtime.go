@@ -25,6 +25,9 @@ func (d *decoding) judgeTimes(w *worker, p *pass) {
 		d.rows.Columns[added].AppendRange(times, 0, d.rows.Rows)
 	}
 	for _, f := range failed {
+		if p.crowded(d.source.what, f.Err) {
+			return
+		}
 		if !d.dropped[f.Row] {
 			d.dropped[f.Row] = true
 			p.reject(int32(f.Row), cause{reason: reasonEval, err: fmt.Errorf("the event time: %w", f.Err)})
@@ -114,8 +117,8 @@ func (s *session) closeBatch() {
 // nothing lies beyond the task's position. So neither a backlog nor an outage looks idle.
 func (s *session) isIdle(t *task) bool {
 	idle := t.source.Policy.Idle
-	return idle != window.Never && !t.holding.leaving() && !t.waiting && !t.readToEnd && t.next.Offset >= max(t.position.Offset, t.extent.End) &&
-		!t.measuredAt.IsZero() && t.measuredAt.Sub(t.activeAt) >= idle && s.now.Sub(t.measuredAt) <= 3*extentsEvery
+	return idle != window.Never && !t.holding.leaving() && !t.waiting && !t.readToEnd && len(t.chunks) == 0 &&
+		t.next.Offset >= max(t.position.Offset, t.extent.End) && !t.measuredAt.IsZero() && t.measuredAt.Sub(t.activeAt) >= idle && s.now.Sub(t.measuredAt) <= 3*extentsEvery
 }
 
 func (s *session) raiseIdle(src *source) {

@@ -29,7 +29,10 @@ func (w *worker) feed(f *plan.Feed, rows operator.Rows, p *pass) {
 		}
 		info.Watermarks = w.floored
 	}
-	p.rejectAll(w.senders[f.Operator.Index].Add(rows, &info, nil), f.Operator.Query)
+	failed := w.senders[f.Operator.Index].Add(rows, &info, nil)
+	if !slices.ContainsFunc(failed, func(bad operator.Failure) bool { return p.crowded("query "+f.Operator.Query, bad.Err) }) {
+		p.rejectAll(failed, f.Operator.Query)
+	}
 }
 
 // feedEmitted gives an operator the rows of another, each as if it were a record. The watermark

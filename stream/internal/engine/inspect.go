@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/weirstream/weir/connectors"
@@ -93,6 +92,11 @@ func Dump(ctx context.Context, cfg Config, log state.Reader, query string, out f
 		return err
 	}
 	runner := op.Flow.Step.NewRunner()
+	warn := func(failed []operator.Failure) {
+		if len(failed) > 0 && cfg.Logger != nil {
+			cfg.Logger.Warn("some groups have no result as they stand", "groups", len(failed), "error", failed[0].Err)
+		}
+	}
 	for number := range view.Pipeline.Shards {
 		keyed, err := readShard(ctx, cfg.Plan, view, log, number)
 		if err != nil {
@@ -102,12 +106,18 @@ func Dump(ctx context.Context, cfg Config, log state.Reader, query string, out f
 			continue
 		}
 		keyed[i].Dump(func(rows *column.Batch, failed []operator.Failure) {
-			result, failed := runner.Run(withoutFailed(rows, failed), time.Now(), slices.Clip(failed))
-			if len(failed) > 0 && cfg.Logger != nil {
-				cfg.Logger.Warn("some groups have no result as they stand", "groups", len(failed), "error", failed[0].Err)
+			if err != nil {
+				return
 			}
-			if err == nil && result.Rows > 0 {
-				err = out(result.Batch)
+			warn(failed)
+			runner.RunInParts(withoutFailed(rows, failed), time.Now(), func(result operator.Rows, failed []operator.Failure) bool {
+				if warn(failed); result.Rows > 0 {
+					err = out(result.Batch)
+				}
+				return err == nil
+			})
+			if outage := runner.Err(); outage != nil {
+				err = fmt.Errorf("query %s cannot be read: %w", query, outage)
 			}
 		})
 		if err = errors.Join(err, spillFault(query, keyed[i])); err != nil {

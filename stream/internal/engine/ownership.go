@@ -88,7 +88,7 @@ func (s *session) beginLeaving(h *holding) {
 	}
 	for _, t := range s.tasks {
 		if t.holding == h {
-			t.stopReading()
+			s.stopReading(t)
 		}
 	}
 }

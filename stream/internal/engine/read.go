@@ -52,7 +52,8 @@ func (s *session) pause() string {
 	return ""
 }
 
-// read takes what the sources have, and runs it through the plan on all workers.
+// read takes what the sources have, and runs it through the plan on all workers. What the budget
+// leaves of it stays with the tasks for a later step.
 func (s *session) read() error {
 	for _, t := range s.tasks {
 		if t.extent.End == connectors.OpenEnd {
@@ -66,43 +67,62 @@ func (s *session) read() error {
 		s.replayRejects()
 		return nil
 	}
-	var busy []*task
 	give := func(t *task, c connectors.Chunk) {
 		if len(t.chunks) == 0 {
-			busy = append(busy, t)
+			s.unfinishedReads = append(s.unfinishedReads, t)
 		}
 		t.chunks = append(t.chunks, s.clip(t, c))
 	}
 	for _, src := range s.sources {
+		if slices.ContainsFunc(s.unfinishedReads, func(t *task) bool { return t.source == src }) {
+			continue
+		}
 		if err := s.poll(src, give); err != nil {
 			return err
 		}
 	}
-	if len(busy) == 0 {
-		return nil
+	for len(s.unfinishedReads) > 0 {
+		if err := s.readRound(); err != nil || len(s.unfinishedReads) == 0 || s.pause() != "" {
+			return err
+		}
 	}
-	s.progressed = true
-	outages := s.processAll(busy)
+	return nil
+}
+
+// readRound processes the tasks' chunks, until they end or the round is spent.
+func (s *session) readRound() (err error) {
+	busy := s.unfinishedReads
+	s.unfinishedReads, s.progressed = nil, true
+	s.surplus.Store(0)
+	readings := s.processAll(busy)
 	if s.sizePortions(); s.cfg.Tracer != nil {
 		s.traceRead(busy)
 	}
-	var err error
-	for i, t := range busy {
-		waits := errors.Is(outages[i], errTooManyEarly)
-		if outages[i] != nil && !waits && (!errors.As(outages[i], &decodeOutage{}) || fatal(outages[i])) {
-			return outages[i]
+	var served []*task
+	for _, r := range readings {
+		t, outage := r.task, r.err
+		waits := errors.Is(outage, errTooManyEarly)
+		switch {
+		case errors.Is(outage, errRoundSpent):
+			if t.chunks, outage = slices.Delete(t.chunks, 0, r.chunksDone), nil; r.served {
+				served = append(served, t)
+			} else {
+				s.unfinishedReads = append(s.unfinishedReads, t)
+			}
+		case outage != nil && !waits && (!errors.As(outage, &decodeOutage{}) || fatal(outage)):
+			return outage
+		case outage != nil:
+			s.stopReading(t)
+		default:
+			if last := &t.chunks[len(t.chunks)-1]; last.Ended && t.next.Offset >= max(last.Next.Offset, t.position.Offset) {
+				s.end(t)
+			}
+			if s.dropChunks(t); t.next.Offset >= t.stop {
+				s.stopReading(t)
+			}
 		}
-		if last := &t.chunks[len(t.chunks)-1]; last.Ended && outages[i] == nil && t.next.Offset >= max(last.Next.Offset, t.position.Offset) {
-			s.end(t)
-		}
-		s.giveBack(t)
-		clear(t.chunks)
-		t.chunks = t.chunks[:0]
-		if t.next.Offset >= t.stop || outages[i] != nil {
-			t.stopReading()
-		}
-		if what := "decoding of " + t.source.what; outages[i] != nil && !waits {
-			err = errors.Join(err, s.retryLater(&t.decoding, what, outages[i]))
+		if what := "decoding of " + t.source.what; outage != nil && !waits {
+			err = errors.Join(err, s.retryLater(&t.decoding, what, outage))
 		} else {
 			s.succeeded(&t.decoding, what)
 		}
@@ -110,6 +130,7 @@ func (s *session) read() error {
 			err = s.review(&t.outlet)
 		}
 	}
+	s.unfinishedReads = append(s.unfinishedReads, served...)
 	return err
 }
 
@@ -173,12 +194,14 @@ func (s *session) clip(t *task, c connectors.Chunk) connectors.Chunk {
 	return c
 }
 
-// giveBack takes the records of the task's chunks that were not processed off the count of those read.
-func (s *session) giveBack(t *task) {
+// dropChunks lets go of the task's chunks, and takes the records that were not processed off the count of those read.
+func (s *session) dropChunks(t *task) {
 	for i := 0; s.cfg.Until.MaxRows > 0 && i < len(t.chunks); i++ {
 		records := t.chunks[i].Records
 		s.taken -= int64(len(records) - recordAt(records, t.position.Offset))
 	}
+	t.chunks = slices.Delete(t.chunks, 0, len(t.chunks))
+	s.unfinishedReads = slices.DeleteFunc(s.unfinishedReads, func(other *task) bool { return other == t })
 }
 
 // cutChunk returns the chunk less its records from an index on.

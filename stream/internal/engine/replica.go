@@ -43,6 +43,8 @@ type Replica struct {
 	limited     map[string]limitTimes
 	// downParts have ended sessions, and count as down until rows are committed again.
 	downParts []string
+	// caution divides the size of batches, after sessions were lost with one that was too large.
+	caution int
 }
 
 // New returns a replica that has connected to nothing.
@@ -69,7 +71,7 @@ func New(cfg Config) *Replica {
 	}
 	r := &Replica{
 		cfg: cfg, stages: stagesOf(cfg.Plan), wake: make(chan struct{}, 1), totals: totals{tally: newTally(cfg.Plan)},
-		stops: map[string]int64{}, absences: map[string]int{}, logged: map[string]bool{},
+		stops: map[string]int64{}, absences: map[string]int{}, logged: map[string]bool{}, caution: 1,
 		ownInterval: cfg.Interval, limited: map[string]limitTimes{},
 	}
 	for _, op := range cfg.Plan.Operators {

@@ -40,6 +40,7 @@ type session struct {
 	agreement
 	committer
 	ending
+	fanOut
 	metering
 	sampling
 	sources  []*source
@@ -116,6 +117,7 @@ func (s *session) step() error {
 // close ends the jobs and drops whatever was not committed.
 func (s *session) close(leave bool) {
 	s.cancel()
+	s.heedOversized()
 	for {
 		if _, running := s.mailbox.take(); running == 0 {
 			break

@@ -161,7 +161,7 @@ func (s *session) dropRetired(src *source) error {
 		if !t.ended || slices.ContainsFunc(t.lanes, func(l *lane) bool { return l != nil && (l.busy || !l.flushed()) }) {
 			return fmt.Errorf("another replica has finished with %s: %w", t.entry.Partition, state.ErrFenced)
 		}
-		t.stopReading()
+		s.stopReading(t)
 		t.closeLanes()
 		t.holding.outlets = slices.DeleteFunc(t.holding.outlets, func(o *outlet) bool { return o == &t.outlet })
 		s.tasks = slices.DeleteFunc(s.tasks, func(other *task) bool { return other == t })

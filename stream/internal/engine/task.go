@@ -43,7 +43,10 @@ type task struct {
 	decoding   job // paces the retries of a decoder's outage
 	extent     connectors.Extent
 	measuredAt time.Time
-	chunks     []connectors.Chunk // of the current step
+	// chunks are given to it and not yet processed. They may lie in the reader's memory, so that is not polled meanwhile.
+	chunks []connectors.Chunk
+	// fitting is how many records make a batch of the right weight, going by its last.
+	fitting int
 
 	// waiting tells that its parents have not ended. The others are the steps of its own end.
 	waiting, readToEnd, ended, relieved bool
@@ -68,7 +71,7 @@ func (s *session) addTask(src *source, entry knownTask, h *holding) error {
 		source: src, entry: entry, position: cp.Position, next: cp.Position, stop: math.MaxInt64,
 		firstPlan: cp.Plan, firstPlanEnd: cp.Position.Offset,
 		watermark: cp.Watermark, promised: window.None, reached: cp.Reached, activeAt: cp.ActiveAt, idle: cp.Idle,
-		early: slices.Clone(cp.Early),
+		early: slices.Clone(cp.Early), fitting: s.cfg.Limits.BatchRows / firstShare,
 	}
 	t.outlet = newOutlet(s, h, entry.key, cp.Progress)
 	t.task = t
@@ -182,7 +185,8 @@ func minTime(a, b time.Time) time.Time {
 	return b
 }
 
-func (t *task) stopReading() {
+func (s *session) stopReading(t *task) {
+	s.dropChunks(t)
 	if t.reading {
 		t.reading, t.paused, t.ahead = false, false, false
 		t.dropHeld(len(t.held))

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/weirstream/weir/connectors"
@@ -64,6 +65,8 @@ type pass struct {
 	// injected marks rejects that are being replayed. They have no place in any lane.
 	injected bool
 	route    *route
+	// surplus is the weight that the steps have added to the batch.
+	surplus int64
 
 	failed      []int32 // origins that count against the source's share of failures
 	lastFailure cause
@@ -117,23 +120,35 @@ func (w *worker) run(f *plan.Flow, rows operator.Rows, p *pass, r *route) error 
 	if r != nil && r.query != "" && f.Query == r.query {
 		r = nil
 	}
-	if f.Step != nil {
-		if w.runners[f] == nil {
-			w.runners[f] = f.Step.NewRunner()
-		}
-		var failed []operator.Failure
-		rows, failed = w.runners[f].Run(rows, p.info.Now, nil)
-		if err := w.runners[f].Err(); err != nil {
-			return partOutage{"query " + f.Query, err}
-		}
-		p.rejectAll(failed, f.Query)
-		if rows.Rows == 0 {
-			return p.stop
+	if f.Step == nil {
+		return w.distribute(f, rows, p, r)
+	}
+	if w.runners[f] == nil {
+		w.runners[f] = f.Step.NewRunner()
+	}
+	runner := w.runners[f]
+	var err error
+	given := weight(operator.Volume{Rows: rows.Rows, Bytes: rows.Size()})
+	runner.RunInParts(rows, p.info.Now, func(rows operator.Rows, failed []operator.Failure) bool {
+		made := weight(runner.Peak())
+		p.surplus, given = p.surplus+max(0, made-given), max(0, given-made)
+		if p.rejectAll(failed, f.Query); rows.Rows == 0 {
+			return true
 		}
 		if w.s.sampled {
 			w.s.sample("", "", "query "+f.Query, rows.Batch)
 		}
+		err = w.distribute(f, rows, p, r)
+		return err == nil
+	})
+	if outage := runner.Err(); outage != nil {
+		return partOutage{"query " + f.Query, outage}
 	}
+	return cmp.Or(err, p.stop)
+}
+
+// distribute gives the result of a flow's step to its sinks, its operators and the flows below it.
+func (w *worker) distribute(f *plan.Flow, rows operator.Rows, p *pass, r *route) error {
 	w.s.diary.count(f, rows.Rows, p)
 	for _, k := range f.Sinks {
 		if r == nil || r.sinks[k.Name] {

@@ -3,9 +3,11 @@ package function
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unsafe"
 
+	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/formats/column"
 )
 
@@ -18,11 +20,15 @@ const (
 )
 
 var (
-	errTooLarge   = fmt.Errorf("the result would exceed %d MiB for a string, %d elements, or %d MiB for the row", maxValueBytes>>20, maxElements, maxRowBytes>>20)
-	errBatchLarge = fmt.Errorf("the results for one batch would exceed %d MiB", maxBatchBytes>>20)
-	errOverflow   = errors.New("arithmetic overflow; use a wider type, or a try_ function to get NULL")
-	errZero       = errors.New("division by zero; use try_divide or try_mod to get NULL")
+	errTooLarge = fmt.Errorf("the result would exceed %d MiB for a string, %d elements, or %d MiB for the row", maxValueBytes>>20, maxElements, maxRowBytes>>20)
+	errOverflow = errors.New("arithmetic overflow; use a wider type, or a try_ function to get NULL")
+	errZero     = errors.New("division by zero; use try_divide or try_mod to get NULL")
 )
+
+// ErrBatchLarge fails a row for the company that it is in, so no try_ function hides it. The caller should evaluate fewer rows at once.
+var ErrBatchLarge = fmt.Errorf("a function would make more than %d MiB at once", maxBatchBytes>>20)
+
+func batchLarge(f formats.Failure) bool { return errors.Is(f.Err, ErrBatchLarge) }
 
 // kernel computes one row: it appends one value to r.out, or fails.
 type kernel func(r *row)
@@ -69,7 +75,7 @@ func (c *call) kernel(strict int, k kernel, fast loop) (Expr, error) {
 		return func(f *frame, skip mask) operand {
 			before := len(f.failures)
 			idle := args.eval(f, skip, strict)
-			if c.catch && len(f.failures) > before {
+			if c.catch && len(f.failures) > before && !slices.ContainsFunc(f.failures[before:], batchLarge) {
 				args.idle.fill(f.rows, idle)
 				idle = args.idle
 				f.forgive(before, idle)
@@ -101,7 +107,7 @@ func (r *row) each(f *frame, idle mask, k kernel) operand {
 		if k(r); r.err != nil {
 			r.out.Truncate(i)
 			r.out.AppendNull()
-			if !r.try {
+			if !r.try || errors.Is(r.err, ErrBatchLarge) {
 				f.fail(i, r.err)
 			}
 			r.err = nil
@@ -216,7 +222,7 @@ func (r *row) reserve(tooLarge bool, bytes int64) bool {
 	case tooLarge || g.row+bytes > maxRowBytes:
 		r.fail(errTooLarge)
 	case g.batch+bytes > maxBatchBytes:
-		r.fail(errBatchLarge)
+		r.fail(ErrBatchLarge)
 	default:
 		g.row, g.batch = g.row+bytes, g.batch+bytes
 	}

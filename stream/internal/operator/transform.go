@@ -38,7 +38,9 @@ type Runner struct {
 	failures []Failure
 	outage   error
 	// most is maxStepBytes. Tests make it small.
-	most     int64
+	most int64
+	// peak is the most that any stage of the last Run gave.
+	peak     Volume
 	readOnly bool
 	rows     []int32
 	sound    gatherer
@@ -64,12 +66,12 @@ func (r *Runner) Err() error { return r.outage }
 // The result is valid until the next Run, and while in is. Where a row fails to evaluate, every row
 // of its origin is dropped, and the origin is appended to failed once, in order.
 func (r *Runner) Run(in Rows, now time.Time, failed []Failure) (Rows, []Failure) {
-	r.now, r.failures, r.outage = now, r.failures[:0], nil
+	r.now, r.failures, r.outage, r.peak = now, r.failures[:0], nil, Volume{}
 	out := r.root(r, in)
 	if r.outage != nil {
 		return Rows{Batch: &column.Batch{}}, failed
 	}
-	if len(r.failures) == 0 {
+	if r.measure(out); len(r.failures) == 0 {
 		return out, failed
 	}
 	// The sort is stable so that an origin keeps its first error, of which the others may be echoes.
@@ -92,6 +94,9 @@ func (r *Runner) eval(e *function.Evaluator, in Rows) *column.Vector {
 	values, failures := e.Eval(in.Batch, r.now)
 	for _, f := range failures {
 		r.failures = append(r.failures, Failure{Origin: in.Origins[f.Row], Err: f.Err})
+		if r.outage == nil && errors.Is(f.Err, function.ErrBatchLarge) {
+			r.outage = f.Err
+		}
 	}
 	return values
 }
@@ -152,6 +157,7 @@ func Chain(first, second *Transform) *Transform {
 			if in = a(r, in); r.outage != nil {
 				return in
 			}
+			r.measure(in)
 			return b(r, in)
 		}
 	}}

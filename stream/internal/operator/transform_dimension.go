@@ -86,6 +86,9 @@ func (d *dimensionStage) run(r *Runner, in Rows) Rows {
 	}
 	before := len(r.failures)
 	given := d.describe(r, Rows{in.Batch, d.numbers[:in.Rows]})
+	if r.outage != nil {
+		return in
+	}
 	for i := range r.failures[before:] {
 		r.failures[before+i].Origin = in.Origins[r.failures[before+i].Origin]
 	}

@@ -1,18 +1,53 @@
 package operator
 
 import (
+	"errors"
 	"fmt"
 	"math"
+	"slices"
+	"time"
 
 	"github.com/weirstream/weir/formats/column"
+	"github.com/weirstream/weir/stream/internal/function"
 )
 
 // maxStepBytes bounds what one step makes of a batch. Past it a vector's offsets, which have 32 bits, would wrap around.
 const maxStepBytes int64 = math.MaxUint32
 
-// errStepSize makes no rejects, since which records share a batch differs each time that they are read.
-var errStepSize = fmt.Errorf("a step would make %d GiB or more of one batch of rows; "+
+var errStepSize = fmt.Errorf("a step would make %d GiB or more at once; "+
 	"select fewer or smaller columns beside a generator, a sliding window, a look-up or grouping sets", (maxStepBytes+1)>>30)
+
+// Volume is an amount of rows.
+type Volume struct{ Rows, Bytes int }
+
+func (r *Runner) measure(made Rows) {
+	r.peak = Volume{max(r.peak.Rows, made.Rows), max(r.peak.Bytes, made.Size())}
+}
+
+// Peak returns the most rows, and the most bytes, that the last run had after any of its stages.
+func (r *Runner) Peak() Volume { return r.peak }
+
+// RunInParts is Run for rows of which the step may make too much at once. It halves them until it does not, and gives
+// each part's result to take, in order, until that returns false. Only an origin that is too much by itself fails for
+// its size, so the outcome does not depend on which rows share a batch. It reports whether every part was taken; if not, see Err.
+func (r *Runner) RunInParts(in Rows, now time.Time, take func(out Rows, failed []Failure) bool) bool {
+	out, failed := r.Run(in, now, nil)
+	if !errors.Is(r.outage, errStepSize) && !errors.Is(r.outage, function.ErrBatchLarge) {
+		return r.outage == nil && take(out, failed)
+	}
+	first, last := in.Origins[0], in.Origins[in.Rows-1]
+	if first == last {
+		failed, r.outage = []Failure{{Origin: first, Err: r.outage}}, nil
+		return take(out, failed)
+	}
+	middle, _ := slices.BinarySearch(in.Origins, first+(last-first)/2+1)
+	rows := make([]int32, in.Rows)
+	for i := range rows {
+		rows[i] = int32(i)
+	}
+	var part gatherer
+	return r.RunInParts(part.gather(in, nil, rows[:middle]), now, take) && r.RunInParts(part.gather(in, nil, rows[middle:]), now, take)
+}
 
 // holds reports whether a step may make so many bytes. If not, the run is void.
 func (r *Runner) holds(bytes int64) bool {

@@ -126,6 +126,35 @@ func TestAStepThatWouldMakeTooMuchVoidsTheRun(t *testing.T) {
 		if out, _ := runner.Run(transformInput(10), time.Time{}, nil); runner.Err() != nil || out.Rows != 20 {
 			t.Errorf("%s: a smaller batch then gave %d rows and the error %v", name, out.Rows, runner.Err())
 		}
+		var got, want []int64
+		whole := runner.RunInParts(in, time.Time{}, func(out Rows, failed []Failure) bool {
+			got = append(got, out.Columns[0].Int64s()...)
+			return failed == nil
+		})
+		for n := range int64(in.Rows) {
+			want = append(want, n, n)
+		}
+		if !whole || !slices.Equal(got, want) {
+			t.Errorf("%s: in parts it gave %v and the error %v", name, got, runner.Err())
+		}
+	}
+}
+
+func TestOnlyAnOriginThatIsTooMuchByItselfFails(t *testing.T) {
+	in := transformInput(100)
+	for row := range in.Origins {
+		in.Origins[row] = int32(min(row, 2) + max(0, row-97))
+	}
+	runner := NewUnion(in.Schema, []bool{true, true, false}, []*Transform{nil, nil}).NewRunner()
+	runner.most = int64(in.Size())
+	var origins []int32
+	var failures []Failure
+	whole := runner.RunInParts(in, time.Time{}, func(out Rows, failed []Failure) bool {
+		origins, failures = append(origins, out.Origins...), append(failures, failed...)
+		return true
+	})
+	if !whole || !slices.Equal(origins, []int32{0, 0, 1, 1, 3, 3, 4, 4}) || len(failures) != 1 || failures[0].Origin != 2 || !errors.Is(failures[0].Err, errStepSize) {
+		t.Errorf("gave the origins %v, the failures %v and the error %v", origins, failures, runner.Err())
 	}
 }
 

@@ -102,6 +102,10 @@ func (l *faultyLog) Writers(ctx context.Context) (writers []string, err error) {
 
 func (l *faultyLog) Commit(ctx context.Context, c *state.Commit) (receipt state.Receipt, err error) {
 	err = l.p.call("a commit", func() (err error) {
+		if most := l.p.world.largestCommit; most > 0 && len(c.Messages) > most {
+			l.p.world.counts["commits that were too large"]++
+			return errOutage
+		}
 		if receipt, err = l.Log.Commit(ctx, c); err == nil {
 			l.p.world.audit(l.p, c)
 			l.catchUp()

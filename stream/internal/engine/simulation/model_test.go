@@ -213,7 +213,7 @@ func (m *model) checkRecords(t *target) {
 	for _, e := range m.usable {
 		parts, refused := 1, 0
 		if t.from == partsQuery {
-			if parts = 2; e.id%5 == 0 || e.divisor == 0 {
+			if parts = m.parts(e.id); e.id%5 == 0 || e.divisor == 0 {
 				parts = 0
 			}
 		}

@@ -44,6 +44,8 @@ var mutants = []mutant{
 	{name: "3 a new owner does not wait for stable offsets", file: inGroup + "adopt.go", before: "l.config.Group, true, places...", after: "l.config.Group, false, places...", pkg: inGroup},
 	{name: "4 a commit of unknown outcome is taken for done", file: inEngine + "commit.go", before: `return func() error { return fmt.Errorf("commit: %w", err) }`, after: "receipt = state.Receipt{Mutations: make([]state.Span, len(c.Mutations)), Shuffle: make([]state.Span, len(c.Shuffle))}"},
 	{name: "4 a write of unknown outcome is not looked into", file: inEngine + "writing.go", before: "d.claimed = false", after: "_ = d"},
+	{name: "5 a read has no budget", file: inEngine + "fanout.go", before: "s.surplus.Add(p.surplus)", after: "_ = s"},
+	{name: "5 a commit that was too large is built again", file: inEngine + "session.go", before: "s.heedOversized()", after: "_ = s"},
 	{name: "5 an emission has no budget", file: inEngine + "emit.go", before: "err == nil && sh.bytes < budget", after: "err == nil"},
 	{name: "5 an emission that was cut short is not saved", file: inEngine + "emit.go", before: "keyed.Save(journal{sh.store, w.s.operators[i].Slot})", after: "if !more {\nkeyed.Save(journal{sh.store, w.s.operators[i].Slot})\n}"},
 	{name: "6 the applied position is written before its data", file: "internal/state/store.go", before: "\tif err := disk.Write(data); err != nil {", after: "\tdata, marks = marks, data\n\tif err := disk.Write(data); err != nil {"},

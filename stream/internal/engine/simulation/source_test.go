@@ -195,7 +195,7 @@ func (r *reader) Poll() (chunks []connectors.Chunk, err error) {
 			continue
 		}
 		c := connectors.Chunk{Partition: p.Partition, Next: connectors.Position{Offset: p.end}}
-		limit := 1 + w.rng.IntN(12)
+		limit := 1 + w.rng.IntN(w.longestRead)
 		for _, e := range p.events {
 			if e.Offset < next {
 				continue

@@ -40,6 +40,11 @@ type world struct {
 	readers    []*reader
 	heldUntil  map[int32]time.Time // fetches of these partitions are held up
 
+	// longestRead is the most records of a partition that one poll gives.
+	longestRead int
+	// largestCommit, if set, is the most messages that the log takes in one commit.
+	largestCommit int
+
 	// topicMissing makes the source say that something which it names does not exist.
 	topicMissing bool
 
@@ -72,6 +77,9 @@ type pipeline struct {
 	interval    time.Duration
 	limits      engine.Limits
 	settings    *settings.Directory
+	// parts says how many rows partsQuery makes of an event, and rewrite changes the pipeline before it is planned.
+	parts   func(id int) int
+	rewrite func(*plan.Spec)
 	// adjust changes each process's configuration.
 	adjust func(*engine.Config)
 
@@ -84,9 +92,9 @@ func newWorld(seed uint64) *world {
 		scheduler: scheduler{rng: rand.New(rand.NewPCG(seed, 1)), now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)},
 		pipeline: pipeline{
 			size: time.Second, slide: time.Second, shards: 2, home: true, interval: 200 * time.Millisecond, limits: engine.DefaultLimits(),
-			policy: window.Policy{Idle: window.Never, MaxAhead: time.Hour},
+			policy: window.Policy{Idle: window.Never, MaxAhead: time.Hour}, parts: func(int) int { return 2 },
 		},
-		cluster: memlog.New(), committed: state.NewView(), heldUntil: map[int32]time.Time{}, counts: map[string]int{},
+		cluster: memlog.New(), committed: state.NewView(), heldUntil: map[int32]time.Time{}, counts: map[string]int{}, longestRead: 12,
 	}
 }
 
@@ -150,6 +158,9 @@ func (w *world) buildPlan() *plan.Plan {
 	}
 	for _, t := range w.targets {
 		spec.Sinks = append(spec.Sinks, plan.SinkSpec{Name: t.name, From: t.from})
+	}
+	if w.rewrite != nil {
+		w.rewrite(&spec)
 	}
 	graph, err := plan.Build(spec)
 	if err != nil {
