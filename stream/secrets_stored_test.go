@@ -166,3 +166,20 @@ func TestAColumnCannotBeNamedAfterASecret(t *testing.T) {
 	_, err := stream.Load(write(t, text), everything())
 	kafkatest.WantError(t, err, "max(concat(id, [redacted])) has a secret in its name", "AS")
 }
+
+func TestARejectsErrorHidesASecret(t *testing.T) {
+	f := &fixture{T: t, dir: t.TempDir()}
+	f.check(os.Mkdir(f.path("in"), 0o700))
+	f.check(os.WriteFile(filepath.Join(f.path("in"), "a.jsonl"), []byte(saltedRow+"\n"), 0o600))
+	p, err := stream.Load(write(t, fmt.Sprintf(`name: salted
+state: {dir: %q, checkpoints: %q}
+sources: {e: {type: files, url: %q, settle: 0s, format: json, schema: k STRING}}
+queries: {q: {sql: "SELECT CAST(concat('%s', k) AS INT) AS n FROM e"}}
+sinks: {out: {from: q, type: console}}
+`, f.path("local"), f.path("commits"), f.path("in"), secretFile(t, storedSalt))), withFunctions(1))
+	f.check(err)
+	f.check(p.Run(t.Context(), stream.RunOptions{Once: true, Listen: "off"}))
+	var rejects strings.Builder
+	f.check(p.Rejects(t.Context(), &rejects))
+	wantMatch(t, rejects.String(), `"reason":"eval","error":"[^p]*\[redacted\]a`)
+}

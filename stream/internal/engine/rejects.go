@@ -199,8 +199,11 @@ func (s *session) setAside(out *outlet, c cause, what subject) (cause, error) {
 	if t := out.task; t != nil && t.finishing != nil && what.topic != "" && s.cfg.Until.Replay == nil {
 		t.finishing.rejects[what.topic]++
 	}
-	before := out.rejects.Size()
-	appendReject(out.rejects, c, what, s.now.UnixMicro())
+	before, stored := out.rejects.Size(), c
+	if c.reason == reasonEval { // its error may quote a constant of the query
+		stored.err = errors.New(s.cfg.Plan.Redact(c.err.Error()))
+	}
+	appendReject(out.rejects, stored, what, s.now.UnixMicro())
 	out.bytes += out.rejects.Size() - before
 	out.touched = true
 	return c, nil
