@@ -1,6 +1,7 @@
 package window_test
 
 import (
+	"encoding/binary"
 	"math"
 	"math/rand/v2"
 	"strings"
@@ -101,6 +102,32 @@ func TestCalendar(t *testing.T) {
 		want := window.Slice{From: start.UnixMicro(), To: end, First: end, Last: end}
 		if got, _ := a.Slice(at.UnixMicro()); got != want || a.Start(end) != want.From || a.After(want.From) != end {
 			t.Errorf("%s at %s: got %+v, want %+v", a, c.at, got, want)
+		}
+	}
+}
+
+// A compact zone file lists changes up to the last odd one, and gives a rule for those that follow.
+func TestCalendarAroundAZonesLastListedChange(t *testing.T) {
+	change := time.Date(2019, time.January, 20, 10, 0, 0, 0, time.UTC) // 02:00 at -08 became 01:00 at -09
+	var file []byte
+	for _, part := range []any{
+		[]byte("TZif2"), [15]byte{}, [6]int32{},
+		[]byte("TZif2"), [15]byte{}, [6]int32{3: 1, 4: 2, 5: 9},
+		change.Unix(), byte(1),
+		int32(-8 * 3600), []byte{0, 0}, int32(-9 * 3600), []byte{0, 4},
+		[]byte("PST\x00AKST\x00\nAKST9AKDT,M3.2.0,M11.1.0\n"),
+	} {
+		file, _ = binary.Append(file, binary.BigEndian, part)
+	}
+	zone, err := time.LoadLocationFromTZData("America/Metlakatla", file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for unit, day := range map[window.Unit]int{window.Day: 20, window.Week: 14, window.Month: 1, window.Year: 1} {
+		a, want := window.Calendar(unit, zone), time.Date(2019, time.January, day, 8, 0, 0, 0, time.UTC).UnixMicro()
+		before, _ := a.Slice(change.UnixMicro() - 1)
+		if after, _ := a.Slice(change.UnixMicro()); after != before || after.From != want || a.Start(after.To) != want {
+			t.Errorf("%s: got %+v before the change and %+v after it, want both from %d", a, before, after, want)
 		}
 	}
 }

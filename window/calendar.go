@@ -56,6 +56,10 @@ func (a Assigner) era(t int64) (offset, from, to int64) {
 	start, end := local.ZoneBounds()
 	from, to = math.MinInt64, math.MaxInt64
 	if !start.IsZero() && start.Unix() > -maxTime/1_000_000 {
+		// Past a zone's last listed change, ZoneBounds starts by the zone's rule alone, which may be before that change.
+		for _, next := start.ZoneBounds(); next.After(start) && !next.After(local); _, next = start.ZoneBounds() {
+			start = next
+		}
 		from = min(start.UnixMicro(), t)
 	}
 	if !end.IsZero() {
