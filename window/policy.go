@@ -23,4 +23,6 @@ type Policy struct {
 	QuietAdvance bool
 	// MaxAhead is how far past its arrival a row may be dated.
 	MaxAhead time.Duration
+
+	_ [0]func() // rules out == and unkeyed literals, so that it can gain any field
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"path/filepath"
+	"reflect"
 	"testing"
 	"time"
 
@@ -30,7 +31,7 @@ sinks:
 	}
 	for _, files := range []bool{false, true} {
 		want := window.Policy{Delay: 24 * time.Hour, ByBatch: files, Idle: time.Minute, MaxAhead: time.Hour}
-		if got := p.Sources[0].Watermark.Policy(files); got != want {
+		if got := p.Sources[0].Watermark.Policy(files); !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
 	}
@@ -56,7 +57,7 @@ rejects: {max: 2.5%, retention: never}
 		t.Fatal(err)
 	}
 	source := p.Sources[0]
-	if got, want := source.Watermark.Policy(true), (window.Policy{Idle: 5 * time.Second, QuietAdvance: true, MaxAhead: window.Never}); got != want {
+	if got, want := source.Watermark.Policy(true), (window.Policy{Idle: 5 * time.Second, QuietAdvance: true, MaxAhead: window.Never}); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 	if !source.Fail || !source.KeepTombstones || !p.Sinks[0].AppendChanges || p.Sinks[0].Fail {
