@@ -229,6 +229,20 @@ func TestALostFileStopsThePipelineUntilItIsGivenUp(t *testing.T) {
 	tb.expect(1, 3)
 }
 
+func TestALostFileOfTheFirstRollIsNotTakenForADrop(t *testing.T) {
+	tb := newTable(t, storetest.Disk)
+	s := tb.sink(plainColumns, "")
+	must(t, s.Check(t.Context()))
+	roll := s.stage(1)
+	tb.remove(func(name string) bool { return strings.HasPrefix(name, "_weir") })
+	held := "_weir/held/p/out/" + roll.Files[0].Name
+	refused(t, tb.sink(plainColumns, "").try(roll), held+" an empty file")
+	tb.put(held)
+	must(t, s.try(roll))
+	s.add(2)
+	tb.expect(2)
+}
+
 func TestHeldFilesCountAsStaged(t *testing.T) {
 	tb, s := started(t)
 	roll := s.stage(2)

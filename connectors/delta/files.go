@@ -80,7 +80,7 @@ func (s *sink) hold(ctx context.Context, file connectors.StagedFile) (blob.Objec
 		return held, s.refuse(fmt.Errorf("%s has %d bytes, and was written with %d; put it back, or %s", held.Name, held.Size, file.Bytes, s.wayOut(file)))
 	case !missing || !lost:
 		return held, errors.Join(revealErr, err)
-	case meantFor != rolling.Segment(s.table.meta.ID):
+	case meantFor != rolling.Segment(s.table.meta.ID) && meantFor != rolling.Segment(""): // one that was staged before any table went with none
 		s.logger.Warn("a file went with the Delta table that was dropped, and is not in the new one", "file", file.Name, "rows", file.Rows)
 		return blob.Object{}, nil
 	}
