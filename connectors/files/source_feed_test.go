@@ -8,11 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -193,6 +195,31 @@ func TestNameComesAgainBeforeTheMove(t *testing.T) {
 		f.finish()
 		f.expectFiles("bad/a.csv", "bad/a.csv.error.txt", "done/a.2", "done/a.2", "done/a.csv")
 	})
+}
+
+// The old owner sleeps before each of its requests in turn, and the new one moves the file meanwhile.
+func TestLateMoveBringsNoOlderFileBack(t *testing.T) {
+	for asleep := int64(1); ; asleep++ {
+		f := newFeed(t, storetest.FakeS3(t), `archive: "$/done", on_change: read`)
+		f.put("done/a.csv", "read long ago")
+		f.put("in/a.csv", "H,20260101\n1\nT,1\n")
+		f.expectRows("a.csv:2 ...1")
+		old, next := f.source().(connectors.Finisher), f.source().(connectors.Finisher)
+		var requests atomic.Int64
+		f.place.Intercept(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+			if requests.Add(1) == asleep {
+				if err := next.Finish(f.Context(), connectors.Partition{}, f.ended[0]); err != nil {
+					t.Error(err)
+				}
+			}
+			server.ServeHTTP(w, r)
+		})
+		f.ok(old.Finish(f.Context(), connectors.Partition{}, f.ended[0]))
+		f.place.Intercept(nil)
+		if f.expectFiles("done/a.2...Z.csv", "done/a.csv"); requests.Load() < asleep || t.Failed() {
+			return
+		}
+	}
 }
 
 func TestFilePutBackFromTheArchiveIsNoticed(t *testing.T) {

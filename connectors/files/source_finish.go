@@ -136,12 +136,13 @@ func (s *source) runLastHooks(ctx context.Context, n *note, rejects int64) error
 
 // move takes the file away, if it is still the one that was read. Another under its name is left for the walk.
 func (s *source) move(ctx context.Context, n *note, to blob.Store) error {
-	if err := (&content{ctx: ctx, store: s.store, Object: n.object()}).steady(); errors.Is(err, errUnsteady) {
-		return nil
-	} else if err != nil {
-		return err
-	}
+	file := &content{ctx: ctx, store: s.store, Object: n.object()}
 	for attempt := 0; ; attempt++ {
+		if err := file.steady(); errors.Is(err, errUnsteady) {
+			return nil
+		} else if err != nil {
+			return err
+		}
 		name := n.targetName(attempt)
 		err := s.explain(ctx, n, to, name)
 		if err == nil {
@@ -150,6 +151,8 @@ func (s *source) move(ctx context.Context, n *note, to blob.Store) error {
 		switch {
 		case errors.Is(err, fs.ErrExist) && ctx.Err() == nil:
 			continue
+		case errors.Is(err, fs.ErrNotExist) && errors.Is(file.steady(), errUnsteady): // another replica was faster
+			return nil
 		case err != nil:
 			return err
 		case n.Failure != "":

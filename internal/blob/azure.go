@@ -147,7 +147,9 @@ func (a *container) Stat(ctx context.Context, name string) (Object, error) {
 	if entry.Size, err = strconv.ParseInt(header.Get("Content-Length"), 10, 64); err != nil {
 		return Object{}, fmt.Errorf("%s gave no size for %s", a.place(), a.prefix+name)
 	}
-	return entry.object(""), nil
+	object := entry.object("")
+	object.Tag = header.Get("ETag")
+	return object, nil
 }
 
 func (a *container) Read(ctx context.Context, name string, offset, length int64) (io.ReadCloser, error) {

@@ -67,6 +67,13 @@ type Object struct {
 	Dir      bool
 	// Special marks a pipe, socket or device, which Read refuses.
 	Special bool
+	// Tag tells contents apart where times are in whole seconds. Only Stat sets it, and only on S3 and Azure.
+	Tag string
+}
+
+// Same reports whether two results of Stat show one file, unchanged.
+func (o Object) Same(other Object) bool {
+	return o.Size == other.Size && o.Modified.Equal(other.Modified) && o.Tag == other.Tag
 }
 
 // above keeps the objects whose names sort above after.

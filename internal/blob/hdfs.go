@@ -282,8 +282,6 @@ func (h *cluster) rename(ctx context.Context, name string, to Store, toName stri
 		if remote, ok := errors.AsType[hdfsRemote](err); ok && strings.Contains(remote.Message(), "encryption zone") {
 			zones = true
 			return nil
-		} else if isMissing(err) { // an earlier try has moved it
-			_, err = s.client.Stat(other.path(toName))
 		}
 		return err
 	})

@@ -24,17 +24,14 @@ type renamer interface {
 }
 
 // Move moves a file, within a store or to another, by a rename where it can. It never overwrites: it fails
-// with fs.ErrExist if toName has other content. It may be repeated after a crash, so it succeeds if only
-// toName exists, and only deletes name if both hold the same bytes. If neither exists it fails with fs.ErrNotExist.
+// with fs.ErrExist if toName has other content. It may be repeated after a crash, so it only deletes
+// name if both hold the same bytes. Without name it fails with fs.ErrNotExist, since toName may then be any file.
 func Move(ctx context.Context, from Store, name string, to Store, toName string) error {
 	if identity(from, name) == identity(to, toName) {
 		return fmt.Errorf("cannot move %s in %s onto itself: %w", name, from, fs.ErrExist)
 	}
 	source, err := from.Stat(ctx, name)
-	if errors.Is(err, fs.ErrNotExist) {
-		_, err = to.Stat(ctx, toName)
-		return err
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	err = errors.ErrUnsupported
@@ -51,6 +48,13 @@ func Move(ctx context.Context, from Store, name string, to Store, toName string)
 		err = compare(ctx, from, source, to, toName)
 	}
 	if err != nil {
+		return err
+	}
+	// Copying and comparing take long, and a file that has taken the name meanwhile is in no other place.
+	now, err := from.Stat(ctx, name)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !now.Same(source) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	return from.Delete(ctx, name)

@@ -110,6 +110,10 @@ func (b *bucket) list(ctx context.Context, dir, after string, deep bool) ([]Obje
 		if err != nil {
 			return nil, b.explain("list", dir, err)
 		}
+		// The SDK takes either of these for the last page, and a file that a listing lacks counts as gone.
+		if page.Name == nil && page.IsTruncated == nil || aws.ToBool(page.IsTruncated) && aws.ToString(page.NextContinuationToken) == "" {
+			return nil, fmt.Errorf("%s cut the listing of %q short: check that the server, and any proxy before it, supports ListObjectsV2", b.place(client), *input.Prefix)
+		}
 		for _, o := range page.Contents {
 			// Consoles show a folder by an empty object whose key ends in a slash.
 			if key := aws.ToString(o.Key); !strings.HasSuffix(key, "/") {
@@ -133,7 +137,7 @@ func (b *bucket) Stat(ctx context.Context, name string) (Object, error) {
 	if err != nil {
 		return Object{}, b.explain("read", name, err)
 	}
-	return Object{Name: name, Size: aws.ToInt64(head.ContentLength), Modified: aws.ToTime(head.LastModified)}, nil
+	return Object{Name: name, Size: aws.ToInt64(head.ContentLength), Modified: aws.ToTime(head.LastModified), Tag: aws.ToString(head.ETag)}, nil
 }
 
 func (b *bucket) Read(ctx context.Context, name string, offset, length int64) (io.ReadCloser, error) {

@@ -37,9 +37,8 @@ func moves(t *testing.T, p *Place) {
 	ctx, store, disk := t.Context(), p.Store(t), Disk(t)
 	must(t, store.Put(ctx, "in/a", []byte("one")))
 	is(t, blob.Move(ctx, store, "in/a", p.Store(t), "in/a"), fs.ErrExist)
-	for range 2 {
-		must(t, blob.Move(ctx, store, "in/a", p.Store(t), "done/x/a"))
-	}
+	must(t, blob.Move(ctx, store, "in/a", p.Store(t), "done/x/a"))
+	is(t, blob.Move(ctx, store, "in/a", p.Store(t), "done/x/a"), fs.ErrNotExist)
 	same(t, "moved", p.Names(t, ""), "[done/x/a]")
 	is(t, blob.Move(ctx, store, "in/b", store, "done/b"), fs.ErrNotExist)
 
