@@ -5,15 +5,20 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/weirstream/weir/connectors"
 	"github.com/weirstream/weir/internal/blob"
 	"github.com/weirstream/weir/internal/options"
+	"github.com/weirstream/weir/internal/storetest"
 	"github.com/weirstream/weir/stream/internal/config"
 )
 
@@ -111,6 +116,55 @@ func TestAFileThatCannotBeDeletedIsLoadedOnce(t *testing.T) {
 	for range 2 {
 		if err := b.loader.load(t.Context(), "1.csv", 0); !errors.Is(err, errFault) || load.loads != 1 {
 			t.Fatalf("got %v after %d loads", err, load.loads)
+		}
+	}
+}
+
+// replacing is a load during the first of which another file takes the name.
+type replacing struct {
+	counted
+	replace func() error
+}
+
+func (r *replacing) do(context.Context, *event) error {
+	if r.loads++; r.loads > 1 {
+		return nil
+	}
+	return r.replace()
+}
+
+// S3 tells a file's time in whole seconds.
+func TestAFileReplacedWithinTheSecondIsLoadedToo(t *testing.T) {
+	for _, markStays := range []bool{false, true} {
+		place, ctx := storetest.FakeS3(t), t.Context()
+		var refusing atomic.Bool
+		refusing.Store(markStays)
+		place.Intercept(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+			switch {
+			case r.Method == http.MethodDelete && refusing.Load():
+				storetest.Refuse(w, r, http.StatusForbidden, "ExpiredToken")
+			case r.Method == http.MethodHead:
+				reply := httptest.NewRecorder()
+				server.ServeHTTP(reply, r)
+				maps.Copy(w.Header(), reply.Header())
+				w.Header().Set("Last-Modified", "Thu, 01 Jan 2026 00:00:00 GMT")
+				w.WriteHeader(reply.Code)
+			default:
+				server.ServeHTTP(w, r)
+			}
+		})
+		b, _ := bulkAt(t, t.TempDir())
+		store := place.Store(t)
+		load := &replacing{replace: func() error { return store.Put(ctx, "a.csv", []byte("two")) }}
+		b.loader.store, b.loader.hooks[0].action = store, load
+		check(t, store.Put(ctx, "a.csv", []byte("one")))
+		if err := b.loader.load(ctx, "a.csv", 0); (err != nil) != markStays {
+			t.Fatalf("the first load gave %v", err)
+		}
+		refusing.Store(false)
+		check(t, b.loader.load(ctx, "a.csv", 0))
+		if load.loads != 2 {
+			t.Errorf("%d loads of two files, where the first one's mark stays: %t", load.loads, markStays)
 		}
 	}
 }

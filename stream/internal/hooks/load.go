@@ -97,7 +97,7 @@ func (l *loader) loadUntil(ctx, work context.Context, name string, rows int64) e
 	e.Started, e.open = time.Now(), func() (*os.File, error) { return l.open(work, name) }
 
 	// The mark keeps a fault in what follows a load from repeating the load.
-	mark := fmt.Sprintf("%s%.16x", marks, sha256.Sum256(fmt.Appendf(nil, "%q %q %d %d", l.owner, name, file.Size, file.Modified.UnixNano())))
+	mark := fmt.Sprintf("%s%.16x", marks, sha256.Sum256(fmt.Appendf(nil, "%q %q %d %d%s", l.owner, name, file.Size, file.Modified.UnixNano(), file.Tag)))
 	if _, err = l.store.Stat(ctx, mark); errors.Is(err, fs.ErrNotExist) {
 		if err = l.fire(ctx, e, loadStarted, published); err != nil {
 			return l.fail(ctx, e, err)
@@ -165,7 +165,7 @@ func (l *loader) remove(ctx context.Context, loaded blob.Object) error {
 		return nil
 	case err != nil:
 		return err
-	case l.kind == "source" && (now.Size != loaded.Size || !now.Modified.Equal(loaded.Modified)):
+	case l.kind == "source" && !now.Same(loaded):
 		l.set.options.Logger.Warn("a file changed while it was loaded, and is loaded again; raise settle, or write it under a hidden name and rename it",
 			l.kind, l.name, "file", loaded.Name)
 		return nil
