@@ -43,11 +43,16 @@ type fixture struct {
 type fixtureLog struct {
 	mu   sync.Mutex
 	text bytes.Buffer
+	// watch, if set, is given each line.
+	watch func(line string)
 }
 
 func (l *fixtureLog) Write(p []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.watch != nil {
+		l.watch(string(p))
+	}
 	return l.text.Write(p)
 }
 

@@ -157,11 +157,11 @@ func (f *fixture) startClusters() {
 	}
 }
 
-// send writes a file's lines to the topic "in". Each has a partition's digit, and then the value.
-func (f *fixture) send(name string) {
+// send writes a file's lines to a topic. Each has a partition's digit, and then the value.
+func (f *fixture) send(topic, name string) {
 	var records []*kgo.Record
 	for _, line := range f.lines(name) {
-		records = append(records, &kgo.Record{Topic: "in", Partition: int32(line[0] - '0'), Value: []byte(line[1:]), Timestamp: fixtureArrival})
+		records = append(records, &kgo.Record{Topic: topic, Partition: int32(line[0] - '0'), Value: []byte(line[1:]), Timestamp: fixtureArrival})
 	}
 	if records != nil {
 		f.check(f.clusters["home"].client.ProduceSync(f.Context(), records...).FirstErr())
@@ -265,7 +265,9 @@ func (c *fixtureCluster) dump() clusterDump {
 		offsets, err := admin.FetchOffsets(ctx, fixtureGroup)
 		c.check(err)
 		for _, o := range offsets.Sorted() {
-			d.Offsets = append(d.Offsets, offsetDump{o.Topic, o.Partition, o.At, o.Metadata})
+			if d.Topics[o.Topic] != nil {
+				d.Offsets = append(d.Offsets, offsetDump{o.Topic, o.Partition, o.At, o.Metadata})
+			}
 		}
 	}
 	return d

@@ -3,6 +3,7 @@ package stream_test
 import (
 	"bytes"
 	"encoding/binary"
+	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -24,7 +25,9 @@ type kinesisServer struct {
 	serving
 	// Steps has what was done to it: "split" for its first shard, or a record.
 	Steps []string
-	fake  *kinesistest.Server
+	// Received has each record that a sink has put, once.
+	Received []string `json:",omitempty"`
+	fake     *kinesistest.Server
 }
 
 func (s *kinesisServer) start(f *fixture) string {
@@ -38,6 +41,10 @@ func (s *kinesisServer) start(f *fixture) string {
 	// weir tells a stream from another of its name by the instant of its creation.
 	created := regexp.MustCompile(`("StreamCreationTimestamp":)[^,}]+`)
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.Header.Get("X-Amz-Target"), ".PutRecords") && (s.receive(r) != nil || s.blocked.Load()) {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
 		reply := httptest.NewRecorder()
 		s.fake.ServeHTTP(reply, r)
 		maps.Copy(w.Header(), reply.Header())
@@ -59,7 +66,43 @@ func (s *kinesisServer) take(steps ...string) {
 	}
 }
 
-func (*kinesisServer) results(*fixture) []string { return nil }
+// receive notes the records of a call, and leaves its body to be read again.
+func (s *kinesisServer) receive(r *http.Request) error {
+	var body bytes.Buffer
+	var call struct {
+		DryRun  bool
+		Records []struct{ Data []byte }
+	}
+	err := json.NewDecoder(io.TeeReader(r.Body, &body)).Decode(&call)
+	r.Body = io.NopCloser(&body)
+	s.Lock()
+	defer s.Unlock()
+	for _, record := range call.Records {
+		if !call.DryRun && !slices.Contains(s.Received, string(record.Data)) {
+			s.Received = append(s.Received, string(record.Data))
+		}
+	}
+	return err
+}
+
+func (s *kinesisServer) received() []string {
+	s.Lock()
+	defer s.Unlock()
+	return slices.Clone(s.Received)
+}
+
+// results gives what a consumer would keep that drops repeats by their ids. It leaves the ids out, since each pipeline has its own.
+func (s *kinesisServer) results(f *fixture) (rows []string) {
+	ids := map[string]bool{}
+	for _, record := range s.received() {
+		row, id, _ := strings.Cut(record, `,"_id":`)
+		if ids[id] {
+			f.Errorf("another row has the id of %s", record)
+		}
+		ids[id], rows = true, append(rows, row)
+	}
+	return rows
+}
 
 // brokerServer is a JMS topic over AMQP 1.0. It loses every acknowledgement, and so gives each receiver all that it has.
 type brokerServer struct {

@@ -145,3 +145,36 @@ func backfillStory(f *fixture, crash func()) {
 	f.s3.blocked.Store(false)
 	f.check(<-done)
 }
+
+func secretsStory(f *fixture, crash func()) {
+	f.put("salt", []byte("pepper-4711"), fixtureArrival)
+	f.put("key", []byte("a secret of 24 bytes, so"), fixtureArrival)
+	f.putEvents("later/in", 2)
+	if f.putEvents("in", 0); crash != nil {
+		f.run(onceOnly)
+		f.keepLocalCopy()
+	}
+	if f.putEvents("in", 1); crash != nil {
+		f.crashWhenSettled(crash, func() {})
+	}
+}
+
+// Kinesis takes rows of part 1 from both sinks, and its replies are lost. So the next run sends them again.
+func repeatsStory(f *fixture, crash func()) {
+	f.putEvents("later/in", 2)
+	f.putEvents("in", 0)
+	f.run(onceOnly)
+	if f.putEvents("in", 1); crash == nil {
+		return
+	}
+	f.keepLocalCopy()
+	confirmed := len(f.kinesis.received())
+	f.kinesis.blocked.Store(true)
+	f.crashWhenSettled(func() {
+		f.await("a row from each sink", func() bool {
+			rows := strings.Join(f.kinesis.received()[confirmed:], "")
+			return strings.Contains(rows, `"copy"`) && strings.Contains(rows, `"total"`)
+		})
+		crash()
+	}, func() { f.kinesis.blocked.Store(false) })
+}

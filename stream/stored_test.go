@@ -30,8 +30,8 @@ func TestEveryStoredVersionResumes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			f := unpackFixture(t, archive)
-			if f.resume(); f.backfill() != nil {
-				return // it has no local copy
+			if f.resume(); f.backfill() != nil || strings.HasSuffix(name, "/rescaling") {
+				return // it has no local copy, or one of shards that never came to count
 			}
 			// A shard that had no state yet has no copy.
 			firstRun := strings.Split(f.log.String(), "msg=starting")[1]
@@ -69,6 +69,10 @@ func (f *fixture) resume() {
 		f.expectNoEdit()
 	}
 	f.finish()
+	f.expectResults()
+}
+
+func (f *fixture) expectResults() {
 	got, want := f.results(), f.lines("want.txt")
 	for _, line := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(got, want)))) {
 		if g, w := occurrences(got, line), occurrences(want, line); g != w {
@@ -116,7 +120,7 @@ func (f *fixture) finish() {
 		return
 	}
 	f.check(moveFiles(f.path("later"), f.dir))
-	f.send("messages.txt")
+	f.send("in", "messages.txt")
 	f.kinesis.take(f.lines("kinesis.txt")...)
 	if posts := f.lines("posts.txt"); posts != nil {
 		stop := f.start(f.load(), "")

@@ -33,6 +33,7 @@ const fixtureScratch = "/tmp/weir-fixture"
 var fixtureStories = map[string]func(f *fixture, crash func()){
 	"operators": operatorsStory, "connectors": connectorsStory, "kafka": kafkaStory, "spilled": spilledStory,
 	"stores": storesStory, "queues": queuesStory, "files": filesStory, "backfill": backfillStory, "repairs": repairsStory,
+	"secrets": secretsStory, "repeats": repeatsStory, "dropped": droppedStory, "rescaling": rescalingStory,
 }
 
 // addFixtures writes the archives that a version's directory lacks. It never changes one that exists.
@@ -226,10 +227,23 @@ func (f *fixture) putMessages(name string, part int) {
 	f.putLines(name, lines...)
 }
 
-func (f *fixture) sendEvents(part int) {
+func (f *fixture) sendEvents(part int) { f.sendEventsTo("in", part) }
+
+func (f *fixture) sendEventsTo(topic string, part int) {
 	f.putMessages("sent.txt", part)
-	f.send("sent.txt")
+	f.send(topic, "sent.txt")
 	f.check(os.Remove(f.path("sent.txt")))
+}
+
+// blockShuffle keeps in the shuffle topic what the replicas send each other from now on.
+func (c *fixtureCluster) blockShuffle() (unblock func()) {
+	return c.fake.Fault(kfake.Fault{
+		Keys: []kmsg.Key{kmsg.Fetch}, Topic: fixtureGroup + "-shuffle", Err: kerr.LeaderNotAvailable, Count: -1,
+		When: func(r kmsg.Request) bool {
+			fetch, ok := r.(*kmsg.FetchRequest)
+			return ok && fetch.Rack != dumpRack
+		},
+	}).Remove
 }
 
 func kafkaStory(f *fixture, crash func()) {
@@ -250,15 +264,7 @@ func kafkaStory(f *fixture, crash func()) {
 	f.settle(a, b)
 	f.sendEvents(1)
 	f.settle(a, b)
-	// What the two send each other from now on stays in the shuffle topic.
-	fault := home.fake.Fault(kfake.Fault{
-		Keys: []kmsg.Key{kmsg.Fetch}, Topic: fixtureGroup + "-shuffle", Err: kerr.LeaderNotAvailable, Count: -1,
-		When: func(r kmsg.Request) bool {
-			fetch, ok := r.(*kmsg.FetchRequest)
-			return ok && fetch.Rack != dumpRack
-		},
-	})
-	defer fault.Remove()
+	defer home.blockShuffle()()
 	f.settle(a, b)
 	f.sendEvents(2)
 	f.settle(a, b)
