@@ -28,10 +28,26 @@ const (
 // TestReplicasOnRealThreads is for the race detector. The simulation runs one thing at a time; here
 // workers, jobs and readers of the status all run at once, while replicas come and go.
 func TestReplicasOnRealThreads(t *testing.T) {
+	comeAndGo(t, 1, func(*engine.Config) {})
+}
+
+// TestWorkersMeetASpentRound has the workers decode batches side by side, of which the budget then turns some away.
+func TestWorkersMeetASpentRound(t *testing.T) {
+	comeAndGo(t, 4, func(cfg *engine.Config) {
+		cfg.Plan = planWith(t, "SELECT 1 AS n FROM e LATERAL VIEW explode(sequence(k, k + 3)) t AS part")
+		cfg.Limits = engine.DefaultLimits()
+		cfg.Limits.CommitBytes = 400_000
+	})
+}
+
+// comeAndGo runs replicas in turn over a growing input, of whose records the query "each" makes so many copies.
+func comeAndGo(t *testing.T, copies int64, adjust func(*engine.Config)) {
 	cluster, input := memlog.New(), &numbers{}
 	sinks := []*adder{{}, {}, {}}
 	start := func(ctx context.Context, name string, until engine.Until) (wait func()) {
-		replica := engine.New(configure(t, cluster, name, input, sinks, until))
+		cfg := configure(t, cluster, name, input, sinks, until)
+		adjust(&cfg)
+		replica := engine.New(cfg)
 		done := make(chan error, 1)
 		go func() { done <- replica.Run(ctx) }()
 		return func() {
@@ -61,14 +77,14 @@ func TestReplicasOnRealThreads(t *testing.T) {
 	start(t.Context(), "last", engine.Until{Drain: true})()
 
 	const broken = partitionCount * recordCount / 100
-	for i, want := range []int64{partitionCount*recordCount - broken, partitionCount*recordCount - broken, broken} {
+	for i, want := range []int64{partitionCount*recordCount - broken, copies * (partitionCount*recordCount - broken), broken} {
 		if got := sinks[i].sum; got != want {
 			t.Errorf("sink %d adds up to %d, want %d", i, got, want)
 		}
 	}
 }
 
-func configure(t *testing.T, cluster *memlog.Cluster, name string, input *numbers, sinks []*adder, until engine.Until) engine.Config {
+func planWith(t *testing.T, each string) *plan.Plan {
 	schema, err := sql.ParseSchema("k INT, ts TIMESTAMP")
 	if err != nil {
 		t.Fatal(err)
@@ -78,7 +94,7 @@ func configure(t *testing.T, cluster *memlog.Cluster, name string, input *number
 		Sources:  []plan.SourceSpec{{Name: "e", Schema: schema, EventTime: "ts", Policy: window.Policy{Idle: window.Never, MaxAhead: window.Never}}},
 		Queries: []plan.QuerySpec{
 			{Name: "windows", SQL: "SELECT count(*) AS n FROM e GROUP BY window(ts, '100 seconds'), k"},
-			{Name: "each", SQL: "SELECT 1 AS n FROM e"},
+			{Name: "each", SQL: each},
 			{Name: "bad", SQL: "SELECT 1 AS n FROM _rejects"},
 		},
 		Sinks: []plan.SinkSpec{{Name: "a", From: "windows"}, {Name: "b", From: "each"}, {Name: "c", From: "bad"}},
@@ -86,12 +102,16 @@ func configure(t *testing.T, cluster *memlog.Cluster, name string, input *number
 	if err != nil {
 		t.Fatal(err)
 	}
+	return graph
+}
+
+func configure(t *testing.T, cluster *memlog.Cluster, name string, input *numbers, sinks []*adder, until engine.Until) engine.Config {
 	format, err := json.Type().New(formats.Spec{Location: time.UTC})
 	if err != nil {
 		t.Fatal(err)
 	}
 	return engine.Config{
-		Plan: graph, JSON: format.(engine.RowFormat), Shards: 4, Interval: 5 * time.Millisecond, Workers: 4, Until: until,
+		Plan: planWith(t, "SELECT 1 AS n FROM e"), JSON: format.(engine.RowFormat), Shards: 4, Interval: 5 * time.Millisecond, Workers: 4, Until: until,
 		Sources: []engine.Source{{Connector: input, Format: format.(engine.RowFormat)}},
 		Sinks:   []engine.Sink{{Connector: cursorAdder{sinks[0]}}, {Connector: stagedAdder{sinks[1]}}, {Connector: cursorAdder{sinks[2]}}},
 		Disk:    memlog.NewDisk(),

@@ -160,6 +160,9 @@ func (w *world) audit(p *process, c *state.Commit) {
 		if old := w.committed.Tasks[key]; old != nil && cp.Watermark < old.Watermark {
 			w.fail("the watermark of %s went back from %d to %d", key, old.Watermark, cp.Watermark)
 		}
+		if slices.ContainsFunc(w.readers, func(r *reader) bool { return r.owner == p && r.midway(key, cp) }) {
+			w.counts["commits in the middle of a read"]++
+		}
 		w.committed.Tasks[key], w.mostEarly = cp, max(w.mostEarly, len(cp.Early))
 		w.measureRefused(cp.Progress)
 	}

@@ -45,6 +45,7 @@ var mutants = []mutant{
 	{name: "4 a commit of unknown outcome is taken for done", file: inEngine + "commit.go", before: `return func() error { return fmt.Errorf("commit: %w", err) }`, after: "receipt = state.Receipt{Mutations: make([]state.Span, len(c.Mutations)), Shuffle: make([]state.Span, len(c.Shuffle))}"},
 	{name: "4 a write of unknown outcome is not looked into", file: inEngine + "writing.go", before: "d.claimed = false", after: "_ = d"},
 	{name: "5 a read has no budget", file: inEngine + "fanout.go", before: "s.surplus.Add(p.surplus)", after: "_ = s"},
+	{name: "5 a reader is polled while its chunks wait", file: inEngine + "read.go", before: "return t.source == src })", after: "return false })"},
 	{name: "5 a commit that was too large is built again", file: inEngine + "session.go", before: "s.heedOversized()", after: "_ = s"},
 	{name: "5 an emission has no budget", file: inEngine + "emit.go", before: "err == nil && sh.bytes < budget", after: "err == nil"},
 	{name: "5 an emission that was cut short is not saved", file: inEngine + "emit.go", before: "keyed.Save(journal{sh.store, w.s.operators[i].Slot})", after: "if !more {\nkeyed.Save(journal{sh.store, w.s.operators[i].Slot})\n}"},

@@ -9,6 +9,7 @@ import (
 	"github.com/weirstream/weir/connectors"
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/formats/column"
+	"github.com/weirstream/weir/internal/state"
 	"github.com/weirstream/weir/stream/internal/engine"
 )
 
@@ -142,18 +143,46 @@ func (s source) Extents(_ context.Context, list []connectors.Partition) (extents
 }
 
 func (s source) NewReader(reading connectors.Reading) (connectors.Reader, error) {
-	r := &reader{world: s.p.world, wake: reading.Wake, schema: reading.Schema, next: map[int32]int64{}, paused: map[int32]bool{}, atEnd: map[int32]bool{}}
+	r := &reader{world: s.p.world, owner: s.p, wake: reading.Wake, schema: reading.Schema, next: map[int32]int64{}, paused: map[int32]bool{}, atEnd: map[int32]bool{}}
 	r.world.readers = append(r.world.readers, r)
 	return r, nil
 }
 
 type reader struct {
 	world  *world
+	owner  *process
 	wake   func()
 	schema column.Schema
 	next   map[int32]int64
 	paused map[int32]bool
 	atEnd  map[int32]bool
+	// lent has the chunks of the last Poll, whose memory is the reader's.
+	lent []connectors.Chunk
+}
+
+// takeBack spoils what was lent, as a reader does that uses its memory again.
+func (r *reader) takeBack() {
+	for _, c := range r.lent {
+		for _, record := range c.Records {
+			clear(record.Value)
+		}
+		if clear(c.Records); c.File != nil {
+			clear(c.File.Lines)
+			clear(c.File.Failed)
+			c.File.Rows.Reset()
+			*c.File = connectors.FileChunk{}
+		}
+	}
+	r.lent = nil
+}
+
+// midway reports whether the checkpoint lies among the records that the reader last gave its task.
+func (r *reader) midway(key string, cp *state.Task) bool {
+	return slices.ContainsFunc(r.lent, func(c connectors.Chunk) bool {
+		_, assigned := r.next[c.Partition.Number]
+		return assigned && len(c.Records) > 0 && key == state.TaskEntry{Source: "e", Partition: c.Partition}.Key() &&
+			c.Records[0].Offset < cp.Position.Offset && cp.Position.Offset <= c.Records[len(c.Records)-1].Offset
+	})
 }
 
 func (r *reader) Assign(p connectors.Partition, from, read connectors.Position) {
@@ -177,12 +206,14 @@ func (r *reader) SetPaused(p connectors.Partition, paused bool) {
 }
 
 func (r *reader) Close() error {
+	r.takeBack()
 	r.world.readers = slices.DeleteFunc(r.world.readers, func(o *reader) bool { return o == r })
 	return nil
 }
 
 func (r *reader) Poll() (chunks []connectors.Chunk, err error) {
 	w := r.world
+	r.takeBack()
 	for _, p := range w.partitions {
 		next, assigned := r.next[p.Number]
 		if assigned && next < p.start {
@@ -204,7 +235,9 @@ func (r *reader) Poll() (chunks []connectors.Chunk, err error) {
 				c.Next.Offset = e.Offset
 				break
 			}
-			c.Records = append(c.Records, e.Record)
+			record := e.Record
+			record.Value = slices.Clone(record.Value)
+			c.Records = append(c.Records, record)
 		}
 		if w.input == fileInput && len(c.Records) > 0 {
 			r.asFile(p, &c)
@@ -213,5 +246,6 @@ func (r *reader) Poll() (chunks []connectors.Chunk, err error) {
 		c.AtEnd, c.Ended = r.atEnd[p.Number] && w.input == shardedInput, r.atEnd[p.Number] && p.closed
 		chunks, r.next[p.Number] = append(chunks, c), c.Next.Offset
 	}
+	r.lent = slices.Clone(chunks)
 	return chunks, nil
 }

@@ -49,7 +49,7 @@ func (s *storm) choosePipeline() {
 	s.home = s.home && s.input == logInput
 	if s.chance(0.7) {
 		s.limits = engine.Limits{
-			BatchRows: oneOf(r, 1, 3, 100), CommitBytes: oneOf(r, 300, 1<<20), QueueBytes: oneOf(r, 500, 1<<20),
+			BatchRows: oneOf(r, 1, 3, 100), CommitBytes: oneOf(r, 300, 300, 8000, 1<<20, 1<<20), QueueBytes: oneOf(r, 500, 1<<20),
 			OutboxBytes: oneOf(r, 1000, 1<<20), Files: oneOf(r, 2, 100), EarlyOffsets: oneOf(r, 1, 100),
 			LogSlack: oneOf[int64](r, 0, 30_000), SweepBytes: oneOf(r, 1, 1<<20),
 		}
@@ -200,7 +200,7 @@ func TestStorms(t *testing.T) {
 	}
 	t.Logf("%d seeds: %s", seeds, strings.Join(summary, ", "))
 	for _, what := range []string{"kills", "evictions", "handovers", "lost disks", "lost replies to a commit", "shuffled blocks", "sweeps", "rewinds", "discarded files", "pauses for skew",
-		"redeliveries", "reshards", "finished files"} {
+		"redeliveries", "reshards", "finished files", "commits in the middle of a read"} {
 		if seeds >= 40 && counts[what] == 0 {
 			t.Errorf("no seed had %s", what)
 		}
