@@ -30,9 +30,9 @@ type reading struct {
 	// The next batch has up to rows records of the chunk at that index, from the offset next on.
 	chunk, rows int
 	next        int64
-	// position is the task's when the round began.
-	position    int64
-	taken, done int
+	// from and position are the task's next and position when the round began.
+	from, position int64
+	taken, done    int
 	// chunksDone counts the chunks that are processed to their end, and served tells that any batch is.
 	chunksDone int
 	served     bool
@@ -41,7 +41,7 @@ type reading struct {
 }
 
 func (s *session) newReading(t *task) *reading {
-	r := &reading{task: t, rows: s.batchRows(t), next: t.next.Offset, position: t.position.Offset}
+	r := &reading{task: t, rows: s.batchRows(t), next: t.next.Offset, from: t.next.Offset, position: t.position.Offset}
 	r.turned.L = &r.mu
 	return r
 }

@@ -86,10 +86,14 @@ func (s *session) beginLeaving(h *holding) {
 	if h.abandon != nil {
 		h.abandon()
 	}
+	taken := s.taken
 	for _, t := range s.tasks {
 		if t.holding == h {
 			s.stopReading(t)
 		}
+	}
+	if s.taken < taken && !s.stopping() && !s.cfg.Until.alone() {
+		s.resumeClipped()
 	}
 }
 

@@ -96,7 +96,7 @@ func (s *session) readRound() (err error) {
 	s.surplus.Store(0)
 	readings := s.processAll(busy)
 	if s.sizePortions(); s.cfg.Tracer != nil {
-		s.traceRead(busy)
+		s.traceRead(readings)
 	}
 	var served []*task
 	for _, r := range readings {
@@ -123,7 +123,7 @@ func (s *session) readRound() (err error) {
 		}
 		if what := "decoding of " + t.source.what; outage != nil && !waits {
 			err = errors.Join(err, s.retryLater(&t.decoding, what, outage))
-		} else {
+		} else if r.served {
 			s.succeeded(&t.decoding, what)
 		}
 		if err == nil {
@@ -202,6 +202,17 @@ func (s *session) dropChunks(t *task) {
 	}
 	t.chunks = slices.Delete(t.chunks, 0, len(t.chunks))
 	s.unfinishedReads = slices.DeleteFunc(s.unfinishedReads, func(other *task) bool { return other == t })
+}
+
+// resumeClipped lets the tasks that stopped at the run's limit on rows read on, after another task has given some back.
+// Their readers have gone past the cut, so they start again.
+func (s *session) resumeClipped() {
+	for _, t := range s.tasks {
+		if t.stop != math.MaxInt64 && !t.readToEnd {
+			s.stopReading(t)
+			t.stop = math.MaxInt64
+		}
+	}
 }
 
 // cutChunk returns the chunk less its records from an index on.

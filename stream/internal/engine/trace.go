@@ -30,20 +30,24 @@ type batchTrace struct {
 	links               []trace.Link
 }
 
-// traceRead notes a step's reading, and the trace of the first record of each chunk.
-func (s *session) traceRead(tasks []*task) {
-	b := &s.batchTrace
+// traceRead notes a round, and the trace of the first record that it took of each chunk.
+func (s *session) traceRead(readings []*reading) {
+	b, began := &s.batchTrace, s.now
+	if b.lastRead.After(began) { // an earlier round of this step
+		began = b.lastRead
+	}
 	if b.lastRead = s.cfg.Runtime.Now(); b.firstRead.IsZero() {
 		b.firstRead = s.now
 	}
-	b.busy += b.lastRead.Sub(s.now)
-	for _, t := range tasks {
-		for _, c := range t.chunks {
-			if len(c.Records) == 0 || len(b.links) == mostLinks || len(c.Records[0].Headers) == 0 {
+	b.busy += b.lastRead.Sub(began)
+	for _, r := range readings {
+		for _, c := range r.task.chunks {
+			taken := c.Records[recordAt(c.Records, r.from):recordAt(c.Records, r.task.next.Offset)]
+			if len(taken) == 0 || len(b.links) == mostLinks || len(taken[0].Headers) == 0 {
 				continue
 			}
 			carrier := propagation.MapCarrier{}
-			for _, h := range c.Records[0].Headers {
+			for _, h := range taken[0].Headers {
 				if h.Key == traceParent || h.Key == traceState {
 					carrier[h.Key] = string(h.Value)
 				}

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -8,6 +9,10 @@ import (
 	"testing"
 	"time"
 
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+
+	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/formats/column"
 	"github.com/weirstream/weir/internal/state"
 	"github.com/weirstream/weir/stream/internal/engine"
@@ -66,6 +71,32 @@ func TestABacklogThatFansOutKeepsToTheBudgetThroughCrashes(t *testing.T) {
 	}
 }
 
+func TestRecordsThatALimitHeldBackMayWaitForTheBudgetToo(t *testing.T) {
+	for _, input := range []inputKind{logInput, queueInput, shardedInput, fileInput} {
+		tell(t, func(s *story) {
+			s.input, s.home = input, input == logInput
+			s.in.Home = s.home
+			s.fanOut(0)
+			s.addTarget(partsQuery, topicSink)
+			s.addTarget(partsQuery, filesSink)
+			set := s.liveSettings(t.TempDir())
+			set("e", "limits: {rows: {hard: 50}}")
+			s.sendMany(160, ordinary)
+			p := s.start(s.a, engine.Until{})
+			s.sleep(1500 * time.Millisecond)
+			p.die()
+			p = s.start(s.a, engine.Until{Drain: true})
+			s.sleep(time.Second)
+			set("e", "")
+			s.await("the drain", func() bool { return p.dead })
+			s.ok(p.err)
+			if s.verify(always); s.mostMessages > fanOutMessages {
+				s.fail("input %d: a commit had %d messages", input, s.mostMessages)
+			}
+		})
+	}
+}
+
 func TestMaxRowsCountsWhatTheBudgetLeftForLater(t *testing.T) {
 	tell(t, func(s *story) {
 		s.fanOut(0)
@@ -77,6 +108,111 @@ func TestMaxRowsCountsWhatTheBudgetLeftForLater(t *testing.T) {
 		if s.verify(always); s.mostMessages > fanOutMessages {
 			s.fail("a commit had %d messages", s.mostMessages)
 		}
+	})
+}
+
+func TestMaxRowsIsReachedThoughWhatWasLeftForLaterIsHandedOver(t *testing.T) {
+	for first := range 2 {
+		tell(t, func(s *story) {
+			s.fanOut(0)
+			s.limits.QueueBytes = 500
+			out := s.addTarget(partsQuery, tableSink)
+			for len(s.partitions) < 4 {
+				s.addPartition()
+			}
+			p := s.start(s.a, engine.Until{MaxRows: 100})
+			s.sleep(2 * time.Second)
+			out.downUntil = s.now.Add(10 * time.Second)
+			// The run's rows all come from the first partition that has any, and wait for the sink.
+			for i := range 150 * (4 - first) {
+				s.send(s.partitions[first+i/150], 0)
+			}
+			s.sleep(2 * time.Second)
+			s.limits = engine.DefaultLimits()
+			other := s.start(s.addMachine(), engine.Until{})
+			s.await("the run to end", func() bool { return p.dead })
+			s.ok(p.err)
+			s.await("the rest", s.caughtUp)
+			other.ctx.ended = true
+			s.await("a stop", func() bool { return other.dead })
+			s.drain()
+			s.verify(always)
+		})
+	}
+}
+
+// unknownSchema is a format whose decoders have an outage at each record that has a key.
+type unknownSchema struct{ formats.MessageReader }
+
+type unknownSchemaDecoder struct{ formats.Decoder }
+
+func (f unknownSchema) NewDecoder(schema column.Schema, used []bool) (formats.Decoder, error) {
+	d, err := f.MessageReader.NewDecoder(schema, used)
+	return unknownSchemaDecoder{d}, err
+}
+
+func (d unknownSchemaDecoder) Decode(ctx context.Context, records []formats.Record, out *column.Batch) ([]formats.Failure, error) {
+	if slices.ContainsFunc(records, func(r formats.Record) bool { return r.Key != nil }) {
+		return nil, errOutage
+	}
+	return d.Decoder.Decode(ctx, records, out)
+}
+
+func TestWaitingForARoundEndsNoOutageOfTheDecoder(t *testing.T) {
+	tell(t, func(s *story) {
+		s.fanOut(0)
+		s.adjust = func(cfg *engine.Config) { cfg.Sources[0].Format = unknownSchema{jsonFormat} }
+		s.addTarget(partsQuery, topicSink)
+		s.send(s.addPartition(), 0)
+		s.events[0].Key = []byte("new")
+		s.longestRead = 40
+		s.sendMany(2000, ordinary)
+		s.start(s.a, engine.Until{})
+		s.sleep(3 * time.Second)
+		log := strings.Join(s.logged, "\n")
+		s.expectText(log, "decoding of source e failed")
+		s.expect("recoveries", strings.Count(log, "decoding of source e works again"), 0)
+	})
+}
+
+// slowClock moves by a millisecond each time that it is read.
+type slowClock struct {
+	engine.Runtime
+	ahead time.Duration
+}
+
+func (c *slowClock) Now() time.Time {
+	c.ahead += time.Millisecond
+	return c.Runtime.Now().Add(c.ahead)
+}
+
+func TestATraceCountsNoRoundTwice(t *testing.T) {
+	tell(t, func(s *story) {
+		s.fanOut(0)
+		spans := tracetest.NewSpanRecorder()
+		s.adjust = func(cfg *engine.Config) {
+			cfg.Tracer, cfg.Runtime = sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans)).Tracer(""), &slowClock{Runtime: cfg.Runtime}
+		}
+		s.addTarget(partsQuery, topicSink)
+		s.sendMany(100, ordinary)
+		for _, e := range s.events {
+			e.Headers = []formats.Header{{Key: "traceparent", Value: fmt.Appendf(nil, "00-%032x-%016x-01", e.id, e.id)}}
+		}
+		s.once()
+		linked := map[string]bool{}
+		for _, span := range spans.Ended() {
+			for _, link := range span.Links() {
+				id := link.SpanContext.TraceID().String()
+				s.expect("a second link to "+id, linked[id], false)
+				linked[id] = true
+			}
+			for _, a := range span.Attributes() {
+				if took := span.EndTime().Sub(span.StartTime()); a.Key == "weir.read.busy_seconds" && a.Value.AsFloat64() > took.Seconds() {
+					s.fail("a read of %s was busy for %g s", took, a.Value.AsFloat64())
+				}
+			}
+		}
+		s.expect("several records are linked", len(linked) > 1, true)
 	})
 }
 
