@@ -7,7 +7,7 @@ import (
 
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/formats/column"
-	"github.com/weirstream/weir/internal/rolling"
+	"github.com/weirstream/weir/internal/coerce"
 	"github.com/weirstream/weir/internal/value"
 )
 
@@ -54,7 +54,7 @@ func (s *sink) CheckRows(rows *column.Batch) []formats.Failure {
 			}
 		}
 	}
-	return rolling.OnePerRow(failures)
+	return coerce.OnePerRow(failures)
 }
 
 // mayFail spares most batches a look at each row.

@@ -20,6 +20,7 @@ import (
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/formats/column"
 	"github.com/weirstream/weir/internal/blob"
+	"github.com/weirstream/weir/internal/coerce"
 	"github.com/weirstream/weir/internal/rolling"
 )
 
@@ -217,7 +218,7 @@ func (s *sink) CheckRows(rows *column.Batch) []formats.Failure {
 					"trim or replace the value in a query", maxPartitionName)})
 		}
 	}
-	return rolling.OnePerRow(failures)
+	return coerce.OnePerRow(failures)
 }
 
 // Publish remembers nothing of the metastore, where others may drop or alter anything meanwhile.

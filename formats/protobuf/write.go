@@ -101,7 +101,6 @@ func compileField(f protoreflect.FieldDescriptor, t column.Type, rules coerce.Ru
 var (
 	errNull  = errors.New("it is NULL, which a required field, a list and a map cannot hold")
 	errOneof = errors.New("more than one member of its oneof is set")
-	// Protobuf's libraries refuse a whole message for one such string.
 )
 
 func isNull(v *column.Vector, row int) bool { return v.IsNull(row) || v.Type().Kind() == column.Null }

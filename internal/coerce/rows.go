@@ -1,6 +1,8 @@
 package coerce
 
 import (
+	"slices"
+
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/formats/column"
 )
@@ -15,4 +17,10 @@ func Misfits(encoder formats.Encoder, rows *column.Batch) (failures []formats.Fa
 		}
 	}
 	return failures
+}
+
+// OnePerRow sorts failures by row, and keeps the first of each.
+func OnePerRow(failures []formats.Failure) []formats.Failure {
+	slices.SortStableFunc(failures, func(a, b formats.Failure) int { return a.Row - b.Row })
+	return slices.CompactFunc(failures, func(a, b formats.Failure) bool { return a.Row == b.Row })
 }

@@ -14,7 +14,6 @@ import (
 	"io/fs"
 	"log/slog"
 	"path"
-	"slices"
 	"strings"
 	"time"
 
@@ -22,6 +21,7 @@ import (
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/formats/column"
 	"github.com/weirstream/weir/internal/blob"
+	"github.com/weirstream/weir/internal/coerce"
 	"github.com/weirstream/weir/internal/stored"
 )
 
@@ -188,15 +188,9 @@ func Requirements(store blob.Store, write bool) []connectors.Requirement {
 func (s *Sink) CheckRows(rows *column.Batch) []formats.Failure {
 	failures := s.checkPaths(rows)
 	if checker, ok := s.format.(formats.RowChecker); ok {
-		return OnePerRow(append(failures, checker.CheckRows(s.layout.content(rows))...))
+		return coerce.OnePerRow(append(failures, checker.CheckRows(s.layout.content(rows))...))
 	}
 	return failures
-}
-
-// OnePerRow sorts failures by row, and keeps the first of each.
-func OnePerRow(failures []formats.Failure) []formats.Failure {
-	slices.SortStableFunc(failures, func(a, b formats.Failure) int { return a.Row - b.Row })
-	return slices.CompactFunc(failures, func(a, b formats.Failure) bool { return a.Row == b.Row })
 }
 
 func (s *Sink) checkPaths(rows *column.Batch) (failures []formats.Failure) {

@@ -3,16 +3,15 @@
 package validtext
 
 import (
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
 	"unicode/utf8"
 	"unsafe"
 
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/formats/column"
+	"github.com/weirstream/weir/internal/coerce"
 )
 
 // Err is why such a row is not written.
@@ -31,8 +30,7 @@ func Check(rows *column.Batch, failures []formats.Failure) []formats.Failure {
 			}
 		}
 	}
-	slices.SortStableFunc(failures, func(a, b formats.Failure) int { return cmp.Compare(a.Row, b.Row) })
-	return slices.CompactFunc(failures, func(a, b formats.Failure) bool { return a.Row == b.Row })
+	return coerce.OnePerRow(failures)
 }
 
 // allValid looks at each vector's bytes at once, and so also at any that lie under a NULL.
