@@ -115,7 +115,7 @@ func (s *session) reachedEnd() bool {
 		s.urgent, s.eager = true, true
 		return false
 	}
-	cutShort := slices.ContainsFunc(s.tasks, func(t *task) bool { return t.position.Offset < s.stops[t.key] })
+	cutShort := slices.ContainsFunc(s.tasks, func(t *task) bool { return !t.readToEnd && t.position.Offset < s.stops[t.key] })
 	if until.Drain && !cutShort && !s.readAll() {
 		return false // a task that has yet to begin may have rows for the open windows
 	}

@@ -188,7 +188,7 @@ func (s *session) clip(t *task, c connectors.Chunk) connectors.Chunk {
 	if keep < len(c.Records) {
 		t.stop = min(t.stop, c.Records[keep].Offset)
 		c = cutChunk(c, keep)
-	} else if c.AtEnd && s.cfg.Until.alone() {
+	} else if c.AtEnd && !c.Ended && s.cfg.Until.alone() {
 		t.stop, s.stops[t.key] = min(t.stop, c.Next.Offset), c.Next.Offset
 	}
 	return c

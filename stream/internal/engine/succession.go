@@ -44,8 +44,9 @@ func (s *session) needsNoInput(key string) bool {
 // end notes that the reader has given all of the partition.
 func (s *session) end(t *task) {
 	t.readToEnd, t.stop, t.idle, s.urgent = true, t.position.Offset, false, true
+	// Should this session be lost, the next must read on until it is told of the end too, or it would not start the children.
 	if s.cfg.Until.alone() {
-		s.stops[t.key] = t.stop
+		s.stops[t.key] = connectors.OpenEnd
 	}
 }
 

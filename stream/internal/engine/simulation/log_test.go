@@ -106,6 +106,9 @@ func (l *faultyLog) Commit(ctx context.Context, c *state.Commit) (receipt state.
 			l.p.world.counts["commits that were too large"]++
 			return errOutage
 		}
+		if refuses := l.p.world.refusesCommit; refuses != nil && refuses(c) {
+			return errOutage
+		}
 		if receipt, err = l.Log.Commit(ctx, c); err == nil {
 			l.p.world.audit(l.p, c)
 			l.catchUp()

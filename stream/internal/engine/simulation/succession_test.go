@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weirstream/weir/connectors"
+	"github.com/weirstream/weir/internal/state"
 	"github.com/weirstream/weir/stream/internal/engine"
 )
 
@@ -73,6 +74,28 @@ func TestAnEndedPartitionStopsHoldingTheWatermarkAndIsForgotten(t *testing.T) {
 		s.sleep(time.Second)
 		s.expect("checkpoints", len(s.committed.Tasks), 2)
 		s.expect("watermarks", len(s.committed.Shards[1].Watermarks), 2)
+	})
+}
+
+func TestABoundedRunGoesOnToTheChildrenAfterTheCommitOfAnEndFails(t *testing.T) {
+	tell(t, func(s *story) {
+		s.input, s.home, s.in.Home = shardedInput, false, false
+		out := s.addTarget(windowsQuery, topicSink)
+		s.send(s.in, 0.1)
+		s.once()
+		s.reshard(1, s.in)
+		s.send(s.partitions[1], 0.2)
+		s.refusesCommit = func(c *state.Commit) bool {
+			view := state.NewView()
+			s.ok(view.Apply(c.Checkpoints))
+			if cp := view.Tasks["source/e/in/0"]; cp != nil && cp.Ended {
+				s.refusesCommit = nil
+			}
+			return s.refusesCommit == nil
+		}
+		s.drain()
+		s.expect("a commit failed", s.refusesCommit == nil, true)
+		s.expect("windows", s.windows(out), "[0:2]")
 	})
 }
 

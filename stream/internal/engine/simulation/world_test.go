@@ -44,6 +44,8 @@ type world struct {
 	longestRead int
 	// largestCommit, if set, is the most messages that the log takes in one commit.
 	largestCommit int
+	// refusesCommit, if set, chooses commits to fail.
+	refusesCommit func(*state.Commit) bool
 
 	// topicMissing makes the source say that something which it names does not exist.
 	topicMissing bool
