@@ -1,10 +1,6 @@
 package operator
 
-import (
-	"slices"
-
-	"github.com/weirstream/weir/formats/column"
-)
+import "github.com/weirstream/weir/formats/column"
 
 // Output gathers a batch of results to emit, with those that have no value.
 type Output struct {
@@ -22,8 +18,7 @@ func (o *Output) Flush(out func(*column.Batch, []Failure) bool) bool {
 	if o.Batch == nil || o.Rows == 0 {
 		return true
 	}
-	slices.SortStableFunc(o.failed, byOrigin)
-	goOn := out(o.Batch, slices.CompactFunc(o.failed, func(a, b Failure) bool { return a.Origin == b.Origin }))
+	goOn := out(o.Batch, onePerOrigin(o.failed))
 	o.Reset()
 	o.failed = o.failed[:0]
 	return goOn

@@ -43,6 +43,12 @@ func (s *Screen) End() []Failure {
 
 func byOrigin(a, b Failure) int { return cmp.Compare(a.Origin, b.Origin) }
 
+// onePerOrigin sorts failures, and keeps each origin's first, of which the others may be echoes.
+func onePerOrigin(failures []Failure) []Failure {
+	slices.SortStableFunc(failures, byOrigin)
+	return slices.CompactFunc(failures, func(a, b Failure) bool { return a.Origin == b.Origin })
+}
+
 // Out reports whether the row is left out.
 func (s *Screen) Out(row int) bool { return s.Groups[row] < 0 }
 

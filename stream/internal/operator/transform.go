@@ -74,9 +74,7 @@ func (r *Runner) Run(in Rows, now time.Time, failed []Failure) (Rows, []Failure)
 	if r.measure(out); len(r.failures) == 0 {
 		return out, failed
 	}
-	// The sort is stable so that an origin keeps its first error, of which the others may be echoes.
-	slices.SortStableFunc(r.failures, byOrigin)
-	r.failures = slices.CompactFunc(r.failures, func(a, b Failure) bool { return a.Origin == b.Origin })
+	r.failures = onePerOrigin(r.failures)
 	r.rows = r.rows[:0]
 	rest := r.failures
 	for row, origin := range out.Origins {
