@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weirstream/weir/internal/sleep"
 	"github.com/weirstream/weir/internal/state"
 	"github.com/weirstream/weir/internal/state/dirlog"
 	"github.com/weirstream/weir/stream/internal/admin"
@@ -57,10 +58,7 @@ func every(ctx context.Context, pause time.Duration, do func(context.Context)) (
 	running.Go(func() {
 		for ctx.Err() == nil {
 			do(ctx)
-			select {
-			case <-ctx.Done():
-			case <-time.After(pause):
-			}
+			sleep.For(ctx, pause)
 		}
 	})
 	return func() {

@@ -14,6 +14,7 @@ import (
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/formats/column"
 	"github.com/weirstream/weir/formats/json"
+	"github.com/weirstream/weir/internal/sleep"
 )
 
 const (
@@ -78,10 +79,8 @@ func (p *poller) run(ctx context.Context) {
 			}
 			told = true
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, pause) {
 			return
-		case <-time.After(pause):
 		}
 	}
 }

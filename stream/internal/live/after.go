@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirstream/weir/internal/sleep"
 	"github.com/weirstream/weir/internal/state"
 	"github.com/weirstream/weir/stream/internal/admin"
 )
@@ -141,9 +142,6 @@ func (w *watch) until(ctx context.Context, lacking func() string) error {
 		if lack = lacking(); lack == "" {
 			return nil
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(watchPause):
-		}
+		sleep.For(ctx, watchPause)
 	}
 }
